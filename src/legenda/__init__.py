@@ -1,0 +1,14 @@
+"""Train, compare and explain Brazilian Portuguese image captioners."""
+
+import os
+
+# The libraries read these when they are imported. A user's own setting wins.
+for _name, _value in {
+    "DISABLE_SAFETENSORS_CONVERSION": "1",
+    "DVC_NO_ANALYTICS": "1",
+    "GX_ANALYTICS_ENABLED": "false",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "RAY_USAGE_STATS_ENABLED": "0",
+}.items():
+    os.environ.setdefault(_name, _value)

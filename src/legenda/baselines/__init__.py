@@ -1,0 +1,1 @@
+"""Zero-shot vision-language models and simple baselines."""

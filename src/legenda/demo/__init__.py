@@ -1,0 +1,1 @@
+"""Drawn scenes and miniature checkpoints."""

@@ -1,0 +1,1 @@
+"""Tokenising, the six metrics and significance."""

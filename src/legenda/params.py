@@ -1,0 +1,146 @@
+"""params.yaml as typed objects."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal, Self, get_args
+
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError, model_validator
+from ruamel.yaml import YAML, YAMLError
+
+from legenda.baselines.settings import Vlm
+from legenda.captioner.settings import Recipe, Search
+from legenda.data.settings import Data
+from legenda.errors import LegendaError
+from legenda.metrics.settings import Scoring
+from legenda.settings import Name, Settings
+
+PARAMS = Path("params.yaml")
+
+
+class DemoPart(Settings):
+    path: Path
+    scenes: int = Field(ge=200)
+
+
+class Study(Settings):
+    encoders: list[Name]
+    decoders: list[Name]
+    recipe: Recipe
+    search: Search
+    vlms: list[Name]
+    baselines: list[Literal["consensus", "nearest"]] = Field(min_length=1)
+    nearest_encoder: Name
+    outside: dict[Name, Path]
+
+
+class Model(Settings):
+    encoder: Name
+    decoder: Name
+    recipe: Recipe
+    search: Search
+
+
+class Params(Settings):
+    label: str
+    seed: NonNegativeInt
+    sources: list[Name] = Field(min_length=1)
+    data: Data
+    demo: dict[Literal["dataset", "checkpoints"], DemoPart]
+    model: Model
+    study: Study
+    score: Scoring
+    pretrained: Path
+    encoders: dict[Name, str]
+    decoders: dict[Name, str]
+    vlms: dict[Name, Vlm]
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        study = self.study
+        _choose("model.encoder", [self.model.encoder], self.encoders)
+        _choose("model.decoder", [self.model.decoder], self.decoders)
+        _choose("study.encoders", study.encoders, self.encoders)
+        _choose("study.decoders", study.decoders, self.decoders)
+        _choose("study.nearest_encoder", [study.nearest_encoder], self.encoders)
+        _choose("study.vlms", study.vlms, self.vlms)
+        _distinct("sources", self.sources)
+        pairs = [f"{encoder}-{decoder}" for encoder in study.encoders for decoder in study.decoders]
+        _distinct("study", ["own", *pairs, *study.baselines, *study.vlms, *study.outside])
+        return self
+
+    @model_validator(mode="after")
+    def _miniatures_score_only_the_demo(self) -> Self:
+        drawn = self.demo.get("dataset")
+        if drawn and drawn.path == self.data.folder and not self.data.hub:
+            return self
+        for metric in {"bertscore", "clipscore"}.intersection(self.score.metrics):
+            if self.is_miniature(getattr(self.score, metric).checkpoint):
+                raise ValueError(
+                    f"score.{metric}.checkpoint is the demo's miniature, which knows only drawn"
+                    f" scenes. Name a real checkpoint, or take {metric} out of score.metrics"
+                )
+        return self
+
+    def is_miniature(self, checkpoint: str) -> bool:
+        """Whether the demo stage builds this checkpoint."""
+        built = self.demo.get("checkpoints")
+        return built is not None and Path(checkpoint).is_relative_to(built.path)
+
+
+def _choose(key: str, names: Iterable[str], choices: Iterable[str]) -> None:
+    for name in names:
+        if name not in choices:
+            raise ValueError(f"{key}: unknown name '{name}'. Choose from: {', '.join(choices)}")
+
+
+def _distinct(key: str, names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"{key}: '{name}' is named {count} times")
+
+
+def _keys_at(location: Iterable[str | int]) -> list[str]:
+    """The keys that the section at this place accepts."""
+    section: Any = Params
+    for key in location:
+        if isinstance(section, type) and issubclass(section, BaseModel):
+            section = section.model_fields[str(key)].annotation
+        else:
+            section = get_args(section)[-1]
+    return list(getattr(section, "model_fields", ()))
+
+
+def _explain(fault: Any) -> str:
+    key = ".".join(map(str, fault["loc"]))
+    match fault["type"]:
+        case "extra_forbidden":
+            return f"{key}: unknown key. Choose from: {', '.join(_keys_at(fault['loc'][:-1]))}"
+        case "missing":
+            return f"{key}: missing"
+        case "string_pattern_mismatch":
+            return f"{key}: '{fault['input']}' may hold only letters, digits, '_' and '-'"
+        case "value_error":
+            return f"{key}: {fault['ctx']['error']}".removeprefix(": ")
+    return f"{key or 'top level'}: {fault['msg']}, not {fault['input']!r}"
+
+
+def parse_params(values: object) -> Params:
+    try:
+        return Params.model_validate(values)
+    except ValidationError as error:
+        faults = "".join(f"\n  {_explain(fault)}" for fault in error.errors())
+        raise LegendaError(f"{PARAMS} is not valid:{faults}") from None
+
+
+def read_yaml(path: Path, yaml: YAML) -> Any:
+    try:
+        return yaml.load(path)
+    except FileNotFoundError:
+        raise LegendaError(f"there is no {path} here. Run this in a study's folder") from None
+    except YAMLError as error:
+        raise LegendaError(f"{path} is not valid YAML: {error}") from None
+
+
+def load_params(path: Path = PARAMS) -> Params:
+    return parse_params(read_yaml(path, YAML(typ="safe")))
