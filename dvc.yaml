@@ -1,0 +1,272 @@
+# check -> ingest -> validate -+-> describe ---------------------------+
+#                              +-> train@... -> caption@... -+-> score +-> report -> register
+#                              +-> baseline@..., vlm@... ----+
+#
+# A stage lists just the params and source files that can change its output.
+vars:
+  - stage: python src/legenda/stages
+    code: src/legenda
+
+stages:
+  check:
+    desc: Stop early on a wrong param or a checkpoint that is out of reach.
+    cmd: ${stage} check
+    params:
+      - params.yaml:
+    outs:
+      - data/checked
+
+  demo:
+    foreach: ${demo}
+    do:
+      desc: Draw the demo's scenes, and build its miniature checkpoints.
+      cmd: ${stage} demo ${key}
+      deps:
+        - data/checked
+        - ${code}/stages/demo.py
+        - ${code}/demo
+      params:
+        - demo.${key}
+      outs:
+        - ${item.path}
+
+  pin:
+    desc: Fingerprint each checkpoint, so that a changed one reruns only the stages that use it.
+    cmd: ${stage} pin
+    deps:
+      - data/checked
+      - ${pretrained}
+      - ${code}/stages/pin.py
+    params: [encoders, decoders, score.bertscore.checkpoint, score.clipscore.checkpoint]
+    outs:
+      - data/pins
+
+  ingest-images:
+    desc: Pack the images' original bytes into a few shards.
+    cmd: ${stage} ingest-images
+    deps:
+      - data/checked
+      - ${data.folder}/images
+      - ${code}/stages/ingest_images.py
+      - ${code}/data/images.py
+    params: [data.folder, data.hub, data.limit]
+    outs:
+      - data/images
+
+  ingest-captions:
+    desc: Read every source into one kind of table, with its splits.
+    cmd: ${stage} ingest-captions
+    deps:
+      - data/checked
+      - ${data.folder}
+      - ${code}/stages/ingest_captions.py
+      - ${code}/data
+    params: [sources, data.folder, data.hub, data.encoding, data.limit]
+    outs:
+      - data/captions
+
+  validate:
+    desc: Let only sound data through.
+    cmd: ${stage} validate
+    deps:
+      - data/images
+      - data/captions
+      - ${code}/stages/validate.py
+      - ${code}/data
+    params: [sources, data.expect, label]
+    outs:
+      - data/validated
+      - reports/validation
+
+  describe:
+    desc: The paper's Table 2, and what sets the sources apart.
+    cmd: ${stage} describe
+    deps:
+      - data/validated
+      - data/pins
+      - ${code}/stages/describe.py
+      - ${code}/data
+    params: [sources, label, study.decoders, study.recipe.max_tokens]
+    outs:
+      - reports/describe
+
+  train:
+    matrix:
+      encoder: ${study.encoders}
+      decoder: ${study.decoders}
+      source: ${sources}
+    cmd: ${stage} train ${key}
+    deps:
+      - data/images
+      - data/validated/${item.source}.json
+      - data/pins/encoders/${item.encoder}
+      - data/pins/decoders/${item.decoder}
+      - ${code}/stages/train.py
+      - ${code}/captioner
+      - ${code}/data/images.py
+    params: [seed, label, study.recipe]
+    outs:
+      - models/study/${key}
+
+  train-own:
+    matrix:
+      source: ${sources}
+    cmd: ${stage} train own-${key}
+    deps:
+      - data/images
+      - data/validated/${item.source}.json
+      - data/pins/encoders/${model.encoder}
+      - data/pins/decoders/${model.decoder}
+      - ${code}/stages/train.py
+      - ${code}/captioner
+      - ${code}/data/images.py
+    params: [seed, label, model.encoder, model.decoder, model.recipe]
+    outs:
+      - models/own/${key}
+
+  caption:
+    matrix:
+      encoder: ${study.encoders}
+      decoder: ${study.decoders}
+      source: ${sources}
+    cmd: ${stage} caption ${key}
+    deps:
+      - data/images
+      - data/validated/${item.source}.json
+      - models/study/${key}
+      - ${code}/stages/caption.py
+      - ${code}/captioner
+    params: [study.search]
+    outs:
+      - data/predictions/study/${key}
+
+  caption-own:
+    matrix:
+      source: ${sources}
+    cmd: ${stage} caption own-${key}
+    deps:
+      - data/images
+      - data/validated/${item.source}.json
+      - models/own/${key}
+      - ${code}/stages/caption.py
+      - ${code}/captioner
+    params: [model.search]
+    outs:
+      - data/predictions/own/${key}
+
+  baseline:
+    matrix:
+      name: ${study.baselines}
+      source: ${sources}
+    cmd: ${stage} baseline ${key}
+    deps:
+      - data/images
+      - data/validated/${item.source}.json
+      - data/pins/encoders/${study.nearest_encoder}
+      - ${code}/stages/baseline.py
+      - ${code}/baselines/simple.py
+    outs:
+      - data/predictions/study/${key}
+
+  vlm:
+    matrix:
+      name: ${study.vlms}
+    cmd: ${stage} vlm ${key}
+    deps:
+      - data/images
+      - data/validated
+      - ${code}/stages/vlm.py
+      - ${code}/baselines
+    params:
+      - vlms.${key}
+    outs:
+      - data/predictions/study/${key}
+
+  outside:
+    foreach: ${study.outside}
+    do:
+      desc: Bring in predictions that were made elsewhere.
+      cmd: ${stage} outside ${key}
+      deps:
+        - data/validated
+        - ${item}
+        - ${code}/stages/outside.py
+      outs:
+        - data/predictions/study/${key}
+
+  score:
+    cmd: ${stage} score study
+    deps:
+      - data/images
+      - data/validated
+      - data/predictions/study
+      - data/pins/scorers
+      - ${code}/stages/score.py
+      - ${code}/metrics
+    params: [sources, score, study.encoders, study.decoders, study.baselines, study.vlms, study.outside]
+    outs:
+      - data/scores/study
+
+  score-own:
+    cmd: ${stage} score own
+    deps:
+      - data/images
+      - data/validated
+      - data/predictions/own
+      - data/pins/scorers
+      - ${code}/stages/score.py
+      - ${code}/metrics
+    params: [sources, score, label]
+    outs:
+      - data/scores/own
+    metrics:
+      - reports/metrics.json:
+          cache: false
+
+  own:
+    desc: Your own model, trained, scored and registered in MLflow.
+    cmd: ${stage} register own
+    deps:
+      - models/own
+      - data/scores/own
+
+  explain:
+    desc: Where your own model looks for each word.
+    cmd: ${stage} explain
+    deps:
+      - data/images
+      - data/validated
+      - models/own
+      - ${code}/stages/explain.py
+      - ${code}/captioner
+      - ${code}/report/attention.py
+    params: [sources, label, model.search]
+    outs:
+      - reports/attention
+
+  report:
+    cmd: ${stage} report
+    deps:
+      - data/images
+      - data/validated
+      - data/predictions
+      - data/scores
+      - reports/describe
+      - reports/attention
+      - ${code}/stages/report.py
+      - ${code}/report
+    params: [sources, label, score]
+    outs:
+      - reports/index.html
+      - reports/results.csv
+      - reports/drop.csv
+      - reports/tables
+      - reports/figures
+
+  register:
+    desc: Bring MLflow up to date with every output.
+    cmd: ${stage} register study
+    deps:
+      - data/predictions
+      - data/scores
+      - reports/index.html
