@@ -1,0 +1,267 @@
+"""A reader for each format of caption file. Messages leave the file's name to the caller."""
+
+import csv
+import gzip
+import io
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from legenda.data.headers import NO_HEADER, Columns, find_columns
+from legenda.errors import LegendaError, listing
+
+# Where in the file, then its cells: image, caption or list of captions, split, COCO number.
+Record = tuple[str, Any, Any, Any, Any]
+
+MAX_UNPACKED_BYTES = 512 * 2**20
+TITLE_ROWS = 50  # how far down a header may stand
+
+_TOKEN = re.compile(r"\s*([^\t#]+)#\d+(?:\s(.*))?")
+_KAGGLE_HEADER = "image_name| comment_number| comment"
+_KAGGLE = re.compile(r"([^|]+)\| \d+(?:\|$|\|? )(.*)")  # one real row lacks its second "|"
+_LIST_AS_TEXT = re.compile(r"""\[['"].*['"]\]""", re.DOTALL)
+
+
+def read_records(path: Path, encoding: str) -> Iterable[Record]:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    match suffix:
+        case ".parquet":
+            return _parquet(path)
+        case ".xlsx":
+            return _workbook(_unpacked(path))
+        case ".xls" | ".ods" | ".numbers" | ".zip":
+            raise LegendaError(f"{suffix} files are not read. Save the table as .xlsx or .csv")
+        case ".json":
+            return _json(_parse(read_text(path, encoding)))
+        case ".jsonl" | ".ndjson":
+            lines = _filled(read_text(path, encoding).split("\n"))
+            return (_object(f"line {n}", _parse(line, n)) for n, line in lines)
+    return _lines(read_text(path, encoding).split("\n"))
+
+
+def read_text(path: Path, encoding: str) -> str:
+    """A plain or gzipped file's text, with "\\n" for every line ending and no BOM."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(_unpacked(path)), encoding).read().removeprefix("\ufeff")
+    except LookupError:
+        raise LegendaError(f"'{encoding}' is no encoding. Try utf-8, cp1252 or utf-16") from None
+    except UnicodeError as error:
+        raise LegendaError(
+            f"the file is not {encoding.upper()} ({error}). Save it as UTF-8, or name its encoding"
+            " with data.encoding in params.yaml, or --encoding on the command line."
+            " Excel writes CSV in cp1252, and Unicode text in utf-16"
+        ) from None
+
+
+def _unpacked(path: Path) -> bytes:
+    if not path.is_file():
+        raise LegendaError("there is no such file")
+    _limit(path.stat().st_size)
+    if path.suffix.lower() != ".gz":
+        return path.read_bytes()
+    try:
+        with gzip.open(path) as file:
+            data = file.read(MAX_UNPACKED_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise LegendaError(f"this is not a whole gzip file ({error}). Copy it again") from None
+    _limit(len(data))
+    return data
+
+
+def _limit(size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise LegendaError(
+            f"the file holds more than {MAX_UNPACKED_BYTES // 2**20} MiB when unpacked, which is"
+            " the limit. Keep only the image and caption columns, or fewer rows"
+        )
+
+
+def _filled(lines: list[str], skip: int = 0) -> Iterator[tuple[int, str]]:
+    return ((n, line) for n, line in enumerate(lines[skip:], skip + 1) if line.strip())
+
+
+def _lines(lines: list[str]) -> Iterable[Record]:
+    """A token file or a delimited table, whichever begins first."""
+    for n, line in islice(_filled(lines), TITLE_ROWS):
+        if line.strip().lower() == _KAGGLE_HEADER:
+            return _matched(lines, n, _KAGGLE, "<image>| <number>| <caption>")
+        for separator in ",;\t|":
+            header = next(csv.reader([line[:10_000]], delimiter=separator))
+            if columns := find_columns(header):
+                return _table("line", _delimited(lines, n, separator), header, columns)
+        if _TOKEN.fullmatch(line) and re.search(r"\S#\d", line):
+            return _matched(lines, n - 1, _TOKEN, "<image>#<number>, a tab and a caption")
+    first = next(_filled(lines), None)
+    if first is None:
+        return []
+    raise LegendaError(f"there is no header. The file begins {first[1][:60]!r}. {NO_HEADER}")
+
+
+def _matched(lines: list[str], skip: int, pattern: re.Pattern[str], form: str) -> Iterator[Record]:
+    for n, line in _filled(lines, skip):
+        if not (match := pattern.fullmatch(line)):
+            raise LegendaError(f"line {n} should be {form}, but is {line[:60]!r}")
+        yield f"line {n}", match[1], match[2], None, None
+
+
+def _delimited(
+    lines: list[str], skip: int, separator: str, quote: str | None = '"'
+) -> list[tuple[int, list[str]]]:
+    ended = (f"{line}\n" for line in lines[skip:])
+    spaced = separator != "\t"  # as in: a.jpg, "Um gato, deitado"
+    reader = csv.reader(
+        ended, delimiter=separator, quotechar=quote, strict=True, skipinitialspace=spaced
+    )
+    rows, n = [], skip + 1
+    try:
+        for cells in reader:
+            rows.append((n, cells))
+            n = skip + reader.line_num + 1
+    except csv.Error as error:
+        if separator == "\t" and quote:  # plain TSV has no quoting: its quotes are the caption's
+            return _delimited(lines, skip, separator, None)
+        raise LegendaError(
+            f'line {n} is not valid CSV ({error}). Put the whole caption in "quotes",'
+            " and double each quote inside it"
+        ) from None
+    return rows
+
+
+def _table(
+    unit: str, rows: Iterable[tuple[int, Sequence[Any]]], header: Sequence[Any], columns: Columns
+) -> Iterator[Record]:
+    width = len(header)
+    for n, cells in rows:
+        if cells == header or all(map(_blank, cells)):  # files joined end to end repeat the header
+            continue
+        if unit == "line" and not all(map(_blank, cells[width:])):
+            raise LegendaError(
+                f"line {n} has {len(cells)} cells, but the header has {width}."
+                ' Put a caption that holds the separator in "quotes"'
+            )
+        record = _record(f"{unit} {n}", [*cells, *[None] * (width - len(cells))], columns)
+        if isinstance(record[2], str) and _LIST_AS_TEXT.fullmatch(record[2]):
+            raise LegendaError(
+                f"{unit} {n} has a list of captions in one cell."
+                " Write a row for each caption (in pandas, with DataFrame.explode)"
+            )
+        yield record
+
+
+def _blank(cell: object) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def _record(place: str, cells: Sequence[Any], columns: Columns) -> Record:
+    if len(columns.captions) == 1:
+        captions = cells[columns.captions[0]]
+    else:
+        captions = [cells[i] for i in columns.captions if not _blank(cells[i])]
+    split = None if columns.split is None else cells[columns.split]
+    return place, cells[columns.image], captions, split, None
+
+
+def _workbook(data: bytes) -> Iterable[Record]:
+    import openpyxl
+
+    try:
+        _limit(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()))
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+    except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
+        raise LegendaError(f"this is not an .xlsx workbook ({error}). Save it again") from None
+    tables = {}
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # some programs record a wrong size, which would cut the table
+        rows = enumerate(sheet.iter_rows(values_only=True), 1)
+        for _, header in islice(rows, TITLE_ROWS):
+            if columns := find_columns(header):
+                tables[sheet.title] = _table("row", rows, header, columns)
+                break
+    if not tables:
+        raise LegendaError(f"no sheet has a header. {NO_HEADER}")
+    if len(tables) > 1:
+        raise LegendaError(f"the sheets {listing(tables)} all hold captions. Keep one")
+    return tables.popitem()[1]
+
+
+def _parquet(path: Path) -> Iterator[Record]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    gzipped = path.suffix.lower() == ".gz"
+    try:
+        file = pq.ParquetFile(io.BytesIO(_unpacked(path)) if gzipped else path)
+        names = file.schema_arrow.names
+        found = _columns(tuple(names))
+        # Only these are read: another column may hold gigabytes of pictures.
+        wanted = [names[i] for i in (found.image, *found.captions, found.split) if i is not None]
+        size = n = 0
+        for batch in file.iter_batches(1024, columns=wanted):
+            _limit(size := size + batch.nbytes)
+            for item in batch.to_pylist():
+                yield _object(f"row {(n := n + 1)}", item)
+    except (pa.ArrowException, OSError) as error:
+        raise LegendaError(f"this cannot be read as Parquet ({error})") from None
+
+
+def _parse(text: str, line: int = 1) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        hint = " If each line is a record, name the file .jsonl" * (error.msg == "Extra data")
+        raise LegendaError(
+            f"line {line + error.lineno - 1} is not valid JSON ({error.msg}).{hint}"
+        ) from None
+    except RecursionError:
+        raise LegendaError("the JSON is nested too deeply to be captions") from None
+
+
+def _json(value: Any) -> Iterator[Record]:
+    try:
+        match value:
+            case {"annotations": list(annotations)}:  # COCO
+                names = {str(i["id"]): i.get("file_name") for i in value.get("images", [])}
+                for n, item in enumerate(annotations, 1):
+                    number = item["image_id"]
+                    image = names.get(str(number)) or number
+                    yield f"annotation {n}", image, item["caption"], None, number
+            case {"images": [{"sentences": _}, *_] as images}:  # Karpathy
+                for n, item in enumerate(images, 1):
+                    captions = [sentence["raw"] for sentence in item["sentences"]]
+                    number = item.get("cocoid", item.get("imgid"))
+                    yield f"image {n}", item["filename"], captions, item.get("split"), number
+            case list(items):
+                yield from (_object(f"record {n}", item) for n, item in enumerate(items, 1))
+            case dict() if not find_columns(list(value)):  # image -> its caption or captions
+                yield from ((f"key {k!r}", k, v, None, None) for k, v in value.items())
+            case _:
+                raise LegendaError(
+                    "this JSON is not COCO, Karpathy or a list of records"
+                    " (in pandas, write it with orient='records')"
+                )
+    except KeyError as error:
+        raise LegendaError(f"an entry lacks the key {error}") from None
+    except (TypeError, AttributeError):
+        raise LegendaError("an entry of this COCO or Karpathy file is not an object") from None
+
+
+def _object(place: str, item: Any) -> Record:
+    if not isinstance(item, dict):
+        raise LegendaError(f"{place} should be an object with an image and a caption")
+    try:
+        return _record(place, list(item.values()), _columns(tuple(item)))
+    except LegendaError as error:
+        raise LegendaError(f"{place}: {error}") from None
+
+
+@lru_cache
+def _columns(names: tuple[str, ...]) -> Columns:
+    if columns := find_columns(names):
+        return columns
+    raise LegendaError(f"the columns are {listing(names)}. {NO_HEADER}")

@@ -1,0 +1,105 @@
+"""The one image loader, and the shards in which the pipeline keeps the original bytes."""
+
+import hashlib
+import io
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from legenda.errors import LegendaError
+from legenda.files import read_json, write_json
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
+MAX_PIXELS = 80_000_000
+MAX_IMAGE_BYTES = 256 * 2**20
+SHARD_BYTES = 512 * 2**20
+
+
+def load_image(source: Path | bytes) -> Image.Image:
+    """A JPEG, PNG or WebP picture as a viewer shows it: upright, in 8-bit RGB, on white."""
+    stream, where = (
+        (io.BytesIO(source), "") if isinstance(source, bytes) else (source, f"{source}: ")
+    )
+    try:
+        with Image.open(stream, formats=["JPEG", "PNG", "WEBP"]) as image:
+            if image.width * image.height > MAX_PIXELS:  # known from the header alone
+                raise Image.DecompressionBombError
+            ImageOps.exif_transpose(image, in_place=True)
+            return _rgb(image)
+    except Image.DecompressionBombError:
+        fault = f"has more than {MAX_PIXELS:,} pixels. Scale it down"
+    except UnidentifiedImageError:
+        fault = "is not a JPEG, PNG or WebP picture"
+    except (OSError, SyntaxError, ValueError) as error:  # Pillow raises all three for damage
+        fault = f"cannot be read ({error})"
+    raise LegendaError(f"{where}the file {fault}")
+
+
+def _rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # 16-bit grey, which convert() would clip to white
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def image_files(paths: Iterable[Path]) -> list[Path]:
+    """Files as they are given, and for a folder the images directly in it, sorted by name."""
+    found = []
+    for path in paths:
+        if not path.exists():
+            raise LegendaError(f"there is no file or folder {path}")
+        files = sorted(filter(_is_image, path.iterdir())) if path.is_dir() else [path]
+        if not files:
+            raise LegendaError(f"there is no {', '.join(SUFFIXES)} file directly in {path}")
+        found += files
+    return found
+
+
+def _is_image(path: Path) -> bool:
+    # macOS leaves a hidden "._name.jpg" beside each file that it copies.
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+
+
+def pack_images(items: Iterable[tuple[str, bytes]], folder: Path) -> None:
+    """Write (id, bytes) pairs end to end into a few shards, with an index."""
+    folder.mkdir(parents=True, exist_ok=True)
+    remaining, index = iter(items), {}
+    for number in count():
+        name = f"{number:03}.shard"
+        with (folder / name).open("wb") as shard:
+            for image_id, data in remaining:
+                if image_id in index:
+                    raise LegendaError(f"two images are named {image_id}. Rename one")
+                index[image_id] = name, shard.tell(), len(data), hashlib.sha256(data).hexdigest()
+                shard.write(data)
+                if shard.tell() >= SHARD_BYTES:
+                    break
+            else:
+                return write_json(folder / "index.json", index)
+
+
+class ImageStore:
+    """Reads what pack_images wrote. It keeps no file open, so threads can share it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._index: dict[str, tuple[str, int, int, str]] = read_json(folder / "index.json")
+        self.ids = list(self._index)
+
+    def read(self, image_id: str) -> bytes:
+        name, start, size, _ = self._index[image_id]
+        with (self.folder / name).open("rb") as shard:
+            shard.seek(start)
+            return shard.read(size)
+
+    def open(self, image_id: str) -> Image.Image:
+        return load_image(self.read(image_id))
+
+    def digest(self, image_id: str) -> str:
+        """The SHA-256 of the original bytes."""
+        return self._index[image_id][3]
