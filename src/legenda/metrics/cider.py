@@ -1,0 +1,116 @@
+"""CIDEr-D on pycocoevalcap's n-grams, with the document frequencies kept apart from the scoring.
+
+pycocoevalcap recounts the frequencies and reweighs every reference for each system. Here both
+happen once, and the frequencies may come from other captions than those being scored.
+"""
+
+import math
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from pycocoevalcap.cider.cider_scorer import precook
+
+from legenda.metrics.tokens import Tokens
+
+Gram = tuple[str, ...]
+
+ORDERS = 4
+SIGMA = 6.0  # of the length penalty
+SCALE = 10 / ORDERS
+
+
+@dataclass(frozen=True)
+class Frequencies:
+    """How rare each n-gram is. A document is the captions of one image."""
+
+    documents: int
+    idf: dict[Gram, float]  # without n-grams of a single document, which weigh as unseen ones do
+
+    @classmethod
+    def fit(cls, documents: Iterable[Iterable[Tokens]]) -> Self:
+        counts: Counter[Gram] = Counter()
+        total = 0
+        for captions in documents:
+            counts.update(set().union(*(precook(" ".join(tokens)) for tokens in captions)))
+            total += 1
+        return cls(total, {gram: math.log(total / n) for gram, n in counts.items() if n > 1})
+
+
+class _Vector(NamedTuple):
+    counts: dict[Gram, int]
+    units: dict[Gram, float]  # the weight of one occurrence; each order has norm 1
+    length: int  # in bigrams, as pycocoevalcap measures it
+
+
+def _vector(tokens: Tokens, frequencies: Frequencies) -> _Vector:
+    counts = precook(" ".join(tokens))
+    known, unseen = frequencies.idf, math.log(frequencies.documents)
+    idf = [known.get(gram, unseen) for gram in counts]
+    squares = [0.0] * (ORDERS + 1)
+    for (gram, count), weight in zip(counts.items(), idf, strict=True):
+        squares[len(gram)] += (count * weight) ** 2
+    norms = [math.sqrt(square) or 1.0 for square in squares]
+    units = {gram: weight / norms[len(gram)] for gram, weight in zip(counts, idf, strict=True)}
+    return _Vector(counts, units, max(len(tokens) - 1, 0))
+
+
+def _length_penalty(gap: int) -> float:
+    return math.exp(-(gap**2) / (2 * SIGMA**2))
+
+
+def _similarity(candidate: _Vector, reference: _Vector) -> float:
+    counts = reference.counts
+    overlap = sum(
+        min(count, counts[gram]) * candidate.units[gram] * counts[gram] * reference.units[gram]
+        for gram, count in candidate.counts.items()
+        if gram in counts
+    )
+    return SCALE * overlap * _length_penalty(candidate.length - reference.length)
+
+
+def cider_d(
+    candidates: Sequence[Tokens], references: Sequence[Tokens], frequencies: Frequencies
+) -> list[float]:
+    """The score of each candidate for one image."""
+    targets = [_vector(tokens, frequencies) for tokens in references]
+    vectors = (_vector(tokens, frequencies) for tokens in candidates)
+    return [sum(_similarity(v, target) for target in targets) / len(targets) for v in vectors]
+
+
+def agreement(captions: Sequence[Tokens], frequencies: Frequencies) -> np.ndarray:
+    """Each caption's CIDEr-D with all the others as its references, in linear time.
+
+    With an n-gram's first, second, ... occurrence as features of their own, the clipped overlap
+    is a plain dot product. So all references of one length can be added into a single vector.
+    """
+    features: dict[tuple[Gram, int], int] = {}
+    columns, units, counts = array("q"), array("d"), array("d")
+    sizes, lengths = [], []
+    for tokens in captions:
+        vector = _vector(tokens, frequencies)
+        for gram, count in vector.counts.items():
+            for occurrence in range(count):
+                columns.append(features.setdefault((gram, occurrence), len(features)))
+                units.append(vector.units[gram])
+                counts.append(count)
+        sizes.append(sum(vector.counts.values()))
+        lengths.append(vector.length)
+
+    # One entry for each feature of each caption.
+    row, column = np.repeat(np.arange(len(captions)), sizes), np.asarray(columns)
+    as_candidate = np.asarray(units)
+    as_reference = as_candidate * counts
+    distinct, group = np.unique(lengths, return_inverse=True)
+    entry_group = group[row]
+    totals = np.zeros(len(captions))
+    for index, length in enumerate(distinct):
+        chosen = entry_group == index
+        pooled = np.bincount(column[chosen], as_reference[chosen], len(features))
+        others = pooled[column] - as_reference * chosen
+        penalties = np.array([_length_penalty(gap) for gap in distinct - length])
+        totals += penalties[group] * np.bincount(row, as_candidate * others, len(captions))
+    return SCALE * totals / max(len(captions) - 1, 1)

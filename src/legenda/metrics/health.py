@@ -1,0 +1,49 @@
+"""Signs of trouble in a system's captions that the scores hide."""
+
+from collections.abc import Container, Iterable, Sequence
+from statistics import fmean
+
+from legenda.metrics.tokens import Tokens, words
+
+# Shares run from 0 to 1.
+TITLES = {
+    "mean_length": "Words a caption",
+    "distinct_words": "Distinct words",
+    "unseen_words": "Distinct words in no reference",
+    "distinct_share": "Distinct captions",
+    "copied_share": "Copied from training",
+    "dangling_share": "Ending in a dangling word",
+}
+
+# Articles, prepositions, their contractions and conjunctions: what a cut-off caption ends with.
+# The list is model-written.
+_DANGLING = """
+    o a os as um uma uns umas
+    de do da dos das dum duma em no na nos nas num numa ao aos à às por pelo pela pelos pelas
+    com sem sob sobre para pra entre contra até desde durante após
+    e ou mas que enquanto como onde cujo cuja seu sua seus suas
+"""
+DANGLING = frozenset(_DANGLING.split())
+
+
+def known_captions(captions: Iterable[str]) -> set[tuple[str, ...]]:
+    """Training captions in the form that `health` looks them up in."""
+    return {tuple(words(caption)) for caption in captions}
+
+
+def health(
+    captions: Sequence[Tokens],
+    reference_words: set[str],
+    training: Container[tuple[str, ...]] | None,
+) -> dict[str, float | None]:
+    """The figures of TITLES. Without the training captions, the copied share is unknown."""
+    vocabulary = set().union(*captions)
+    copied = None if training is None else fmean(tuple(c) in training for c in captions)
+    return {
+        "mean_length": fmean(map(len, captions)),
+        "distinct_words": len(vocabulary),
+        "unseen_words": len(vocabulary - reference_words),
+        "distinct_share": len({tuple(c) for c in captions if c}) / len(captions),
+        "copied_share": copied,
+        "dangling_share": fmean(bool(c) and c[-1] in DANGLING for c in captions),
+    }
