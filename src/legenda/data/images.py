@@ -53,14 +53,14 @@ def image_files(paths: Iterable[Path]) -> list[Path]:
     for path in paths:
         if not path.exists():
             raise LegendaError(f"there is no file or folder {path}")
-        files = sorted(filter(_is_image, path.iterdir())) if path.is_dir() else [path]
+        files = sorted(filter(is_image, path.iterdir())) if path.is_dir() else [path]
         if not files:
             raise LegendaError(f"there is no {', '.join(SUFFIXES)} file directly in {path}")
         found += files
     return found
 
 
-def _is_image(path: Path) -> bool:
+def is_image(path: Path) -> bool:
     # macOS leaves a hidden "._name.jpg" beside each file that it copies.
     return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
 

@@ -1,0 +1,86 @@
+"""Runs every check, and lets the dataset through or names all that is wrong with it."""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+from legenda.data.datadocs import write_data_docs
+from legenda.data.expectations import caption_suite, check_suites, image_suite, size_suite
+from legenda.data.faults import Fault
+from legenda.data.images import ImageStore
+from legenda.data.pictures import inspect_pictures
+from legenda.data.schemas import CAPTION_ROWS, SPLIT_ROWS, row_faults
+from legenda.data.settings import Split
+from legenda.data.splits import SPLITS
+from legenda.data.tables import Tables
+from legenda.errors import LegendaError, listing
+
+Validated = dict[str, dict[str, list[str]]]  # split -> image -> captions
+
+
+def validate(
+    tables: Tables, store: ImageStore, expect: dict[Split, int], docs: Path, label: str
+) -> dict[str, Validated]:
+    """Each source's captions, for the same images in the same order. Writes Data Docs always."""
+    faults = row_faults(SPLIT_ROWS, tables.splits, "splits")
+    notes, used = [], {}
+    for source, table in tables.captions.items():
+        faults += row_faults(CAPTION_ROWS, table, f"source {source}")
+        in_split = table["key"].isin(tables.splits["key"].unique())
+        used[source] = table[in_split]
+        if spare := list(table.loc[~in_split, "image"].unique()):
+            what = f"source {source}: {len(spare):,} of its images are in no split"
+            notes.append(Fault(what, "They are left out.", [listing(spare, 5)]))
+
+    pictures = inspect_pictures(store, tables.splits["image"])
+    images = tables.splits.assign(copy_of=_copies(tables.splits, pictures.pixels))
+    counts = {source: table["key"].value_counts() for source, table in used.items()}
+    outcomes = check_suites(
+        [
+            size_suite(images, expect),
+            image_suite(images, counts),
+            *(caption_suite(source, table) for source, table in used.items() if len(table)),
+        ]
+    )
+    faults += [fault for outcome in outcomes for fault in outcome.faults] + pictures.faults
+    notes += [note for outcome in outcomes for note in outcome.notes]
+    train, copy = images["split"] == "train", images["copy_of"] != ""
+    if train.any() and copy[train].all():
+        what = "every training picture is also in val or test"
+        faults.append(Fault(what, "Check that the files in images/ are not all placeholders."))
+
+    write_data_docs(docs, outcomes, faults, notes, tables.origins, label)
+    for note in notes:
+        print(note, file=sys.stderr)
+    if faults:
+        told = "\n".join(map(str, faults))
+        raise LegendaError(f"the data is not ready for training:\n{told}\nSee {docs}/index.html")
+    kept = images[~(train & copy)]
+    return {source: _by_split(table, kept, pictures.files) for source, table in used.items()}
+
+
+def _copies(images: pd.DataFrame, pixels: dict[str, str]) -> list[str]:
+    """For each image, one with the same pixels and another id in a later split, or ""."""
+    rows = list(zip(images["image"], images["key"], images["split"], strict=True))
+    holder = {(pixels[key], split): (image, key) for image, key, split in rows if key in pixels}
+    later = {"train": ["test", "val"], "val": ["test"]}
+
+    def copy_of(key: str, split: str) -> str:
+        for other in later.get(split, []):
+            image, other_key = holder.get((pixels.get(key, ""), other), ("", key))
+            if other_key != key:
+                return f"{image} in {other}"
+        return ""
+
+    return [copy_of(key, split) for _, key, split in rows]
+
+
+def _by_split(table: pd.DataFrame, images: pd.DataFrame, files: dict[str, str]) -> Validated:
+    captions: dict[str, list[str]] = {}
+    for key, caption in zip(table["key"].tolist(), table["caption"].tolist(), strict=True):
+        captions.setdefault(key, []).append(caption)
+    return {
+        split: {files[key]: captions[key] for key in images.loc[images["split"] == split, "key"]}
+        for split in SPLITS
+    }

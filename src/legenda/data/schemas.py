@@ -1,0 +1,49 @@
+"""What each row of a table must be, by pandera. Rules about the whole are in expectations.py."""
+
+import pandas as pd
+import pandera.pandas as pa
+from pandera.errors import SchemaErrors
+
+from legenda.data.faults import Fault, first_rows
+from legenda.data.splits import SPLITS
+
+
+def _column(check: pa.Check, what: str, remedy: str) -> pa.Column:
+    return pa.Column(str, check, title=what, description=remedy)
+
+
+_IMAGE = _column(
+    pa.Check.str_matches(r"^[^/\\\x00-\x1f]+$"),
+    "an image id is not a file's name",
+    "Give the name alone, without folders, and put the file directly in images/.",
+)
+CAPTION_ROWS = pa.DataFrameSchema(
+    {
+        "image": _IMAGE,
+        "caption": _column(
+            pa.Check(lambda caption: any(map(str.isalnum, caption)), element_wise=True),
+            "a caption is empty, or has no word",
+            "Write the caption, or delete the row.",
+        ),
+    }
+)
+SPLIT_ROWS = pa.DataFrameSchema(
+    {
+        "image": _IMAGE,
+        "split": _column(pa.Check.isin(SPLITS), "a split is unknown", "Write train, val or test."),
+    }
+)
+
+
+def row_faults(schema: pa.DataFrameSchema, table: pd.DataFrame, name: str) -> list[Fault]:
+    try:
+        schema.validate(table, lazy=True)
+    except SchemaErrors as errors:
+        faults = []
+        for column, cases in errors.failure_cases.groupby("column"):
+            rule, rows = schema.columns[column], table.loc[sorted(cases["index"])]
+            faults.append(
+                Fault(f"{name}: {rule.title}", rule.description, first_rows(rows, column))
+            )
+        return faults
+    return []

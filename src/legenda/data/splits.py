@@ -1,0 +1,95 @@
+"""Which images are for training, validation and testing."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from legenda.data.captions import Row, image_key
+from legenda.data.formats import read_text
+from legenda.data.headers import plain
+from legenda.data.settings import Split
+from legenda.errors import LegendaError, listing
+
+SPLITS: tuple[Split, ...] = ("train", "val", "test")
+MOST_HELD_OUT = 1_000  # images in each drawn validation and test split, as in Flickr30K
+
+_SPELLINGS = {
+    **dict.fromkeys(["train", "training", "restval", "treino", "treinamento"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev", "validacao"], "val"),
+    **dict.fromkeys(["test", "testing", "teste"], "test"),
+}
+
+
+class Member(NamedTuple):
+    place: str
+    image: str
+    split: str
+
+
+def split_name(spelling: str) -> str:
+    """train, val or test. Anything else comes back as it is, for validation to name."""
+    return _SPELLINGS.get(plain(spelling), spelling)
+
+
+def read_splits(folder: Path, encoding: str = "utf-8") -> list[Member]:
+    """From train.txt, val.txt and test.txt, which list an image a line."""
+    files = sorted(folder.glob("[!.]*.txt"))
+    members = []
+    for split in SPLITS:
+        named = [file for file in files if split_name(file.stem) == split]
+        if not named:
+            raise LegendaError(
+                f"there is no {folder / split}.txt. Give train.txt, val.txt and test.txt, or no"
+                f" splits at all. That folder holds: {listing(f.name for f in files) or 'no .txt'}"
+            )
+        for file in named:
+            try:
+                lines = map(str.strip, read_text(file, encoding).split("\n"))
+            except LegendaError as error:
+                raise LegendaError(f"{file}: {error}") from None
+            members += [
+                Member(f"{file.name}, line {n}", line, split)
+                for n, line in enumerate(lines, 1)
+                if line
+            ]
+    return distinct(members)
+
+
+def own_splits(rows: list[Row], file: str) -> list[Member]:
+    """The splits that a caption file gives itself, if any."""
+    spellings = {spelling: split_name(spelling) for spelling in {row.split for row in rows}}
+    if not any(spellings):
+        return []
+    return distinct(Member(f"{file}, {r.place}", r.image, spellings[r.split]) for r in rows)
+
+
+def draw_splits(images: Iterable[str]) -> list[Member]:
+    """A tenth each for testing and validation, by a hash of the id: no seed or order moves them."""
+    by_key = {image_key(image): image for image in dict.fromkeys(images)}
+    keys = sorted(by_key, key=lambda key: hashlib.sha256(key.encode()).digest())
+    if len(keys) < 5:
+        raise LegendaError(f"splits cannot be drawn from {len(keys)} images. Caption at least 5")
+    held = min(max(len(keys) // 10, 2), MOST_HELD_OUT)  # CIDEr-D of one image is always 0
+    parts = {"train": keys[2 * held :], "val": keys[held : 2 * held], "test": keys[:held]}
+    return [Member("drawn", by_key[key], split) for split, part in parts.items() for key in part]
+
+
+def distinct(members: Iterable[Member]) -> list[Member]:
+    """Each image once for each split that claims it."""
+    first: dict[tuple[str, str], Member] = {}
+    for member in members:
+        first.setdefault((image_key(member.image), member.split), member)
+    return list(first.values())
+
+
+def limited(members: Iterable[Member], limit: Mapping[Split, int]) -> list[Member]:
+    """The first images of each split."""
+    room = Counter[str](limit)
+    kept = []
+    for member in members:
+        room[member.split] -= 1
+        if member.split not in limit or room[member.split] >= 0:
+            kept.append(member)
+    return kept

@@ -1,0 +1,108 @@
+"""Every source's captions as one kind of table, with the splits that they share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from legenda.data.captions import Row, image_key, read_rows, record_rows
+from legenda.data.folder import caption_file
+from legenda.data.hub import hub_rows, pinned
+from legenda.data.settings import Data, HubSource
+from legenda.data.sources import image_source
+from legenda.data.splits import (
+    SPLITS,
+    Member,
+    distinct,
+    draw_splits,
+    limited,
+    own_splits,
+    read_splits,
+)
+from legenda.errors import LegendaError
+from legenda.files import read_json, write_json
+
+CAPTIONS = Path("data/captions")
+
+
+@dataclass(frozen=True)
+class Tables:
+    """`place` says where a row was read, and `key` is its image without the extension."""
+
+    captions: dict[str, pd.DataFrame]  # source -> place, image, caption, key
+    splits: pd.DataFrame  # place, image, split, key
+    origins: dict[str, str]  # source -> its file, or its dataset and commit
+
+    def save(self, folder: Path) -> None:
+        (folder / "sources").mkdir(parents=True, exist_ok=True)
+        for source, table in self.captions.items():
+            table.to_parquet(folder / "sources" / f"{source}.parquet")
+        self.splits.to_parquet(folder / "splits.parquet")
+        write_json(folder / "origins.json", self.origins)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        origins = read_json(folder / "origins.json")
+        captions = {name: pd.read_parquet(folder / f"sources/{name}.parquet") for name in origins}
+        return cls(captions, pd.read_parquet(folder / "splits.parquet"), origins)
+
+
+def read_tables(data: Data, sources: list[str]) -> Tables:
+    """Splits come from splits/, else from the sources themselves, else they are drawn."""
+    given = data.folder / "splits"
+    fetched = _fetched_images(data)
+    members = read_splits(given, data.encoding) if given.exists() else list(fetched)
+    captions, origins = {}, {}
+    for source in sources:
+        if source in data.hub:
+            dataset = pinned(data.hub[source])
+            name, rows = dataset.dataset, _hub_captions(dataset, fetched)
+            origins[source] = f"{dataset.dataset} at {dataset.revision}"
+        else:
+            file = caption_file(data.folder, source)
+            name, rows = file.name, read_rows(file, data.encoding)
+            origins[source] = f"captions/{name}"
+        cells = [(f"{name}, {row.place}", row.image, row.caption) for row in rows]
+        captions[source] = _table(cells, "caption")
+        if not given.exists():
+            members += own_splits(rows, name)
+    members = distinct(members) or draw_splits(
+        image for table in captions.values() for image in table["image"].unique()
+    )
+    return Tables(captions, _table(limited(members, data.limit), "split"), origins)
+
+
+def _table(rows: list[tuple[str, str, str]] | list[Member], last: str) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=["place", "image", last], dtype="str")
+    keys = {image: image_key(image) for image in table["image"].unique()}
+    return table.assign(key=table["image"].map(keys).astype("str"))
+
+
+def _fetched_images(data: Data) -> list[Member]:
+    """The images that ingest-images takes from the hub, when it takes only the first few."""
+    source = image_source(data)
+    if source is None or not data.limit:
+        return []
+    dataset = pinned(data.hub[source])
+    return [
+        Member(f"{dataset.dataset}, {split} row {n}", name, split)
+        for split in SPLITS
+        for n, (name, _) in enumerate(hub_rows(dataset, split, "caption", data.limit.get(split)), 1)
+    ]
+
+
+def _hub_captions(dataset: HubSource, fetched: list[Member]) -> list[Row]:
+    """All rows or, when only some images are fetched, as far as the last of those."""
+    rows: list[Row] = []
+    for split in SPLITS:
+        waiting = {image_key(member.image) for member in fetched if member.split == split}
+        for n, (name, cell) in enumerate(hub_rows(dataset, split, "caption"), 1):
+            try:
+                rows += record_rows((f"{split} row {n}", name, cell, split, None))
+            except LegendaError as error:
+                raise LegendaError(f"{dataset.dataset}: {error}") from None
+            waiting.discard(image_key(name))
+            if fetched and not waiting:
+                break
+    return rows
