@@ -1,0 +1,37 @@
+"""`legenda ui`"""
+
+import socket
+from typing import Annotated
+
+import typer
+
+from legenda.errors import LegendaError
+
+
+def command(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on 127.0.0.1.")] = 5000,
+) -> None:
+    """Bring MLflow up to date with this study's outputs, and show it."""
+    from legenda.params import load_params
+
+    params = load_params()
+
+    from legenda.project.status import unchanged
+    from legenda.tracking.store import has_server
+    from legenda.tracking.sync import sync
+    from legenda.tracking.ui import serve
+
+    # Half-way through a pipeline, the scores on disk may be those of an earlier model.
+    settled = unchanged("own", "register")
+    sync(params, scored="register" in settled)
+    if settled == {"own"}:
+        sync(params, "own")
+    if has_server():
+        typer.echo("The server in MLFLOW_TRACKING_URI is up to date: open its address.")
+        return
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        raise LegendaError(f"cannot use port {port}: {error.strerror}. Try --port") from None
+    typer.echo(f"MLflow is starting at http://127.0.0.1:{port} (Ctrl+C stops it)")
+    serve(port)

@@ -1,0 +1,148 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from legenda.errors import LegendaError
+from legenda.tracking.registry import checkpoint_of
+from legenda.tracking.store import connect
+from legenda.tracking.sync import sync
+
+CHAMPION = "models:/legenda@champion"
+
+
+def logged(query=""):
+    with connect() as store:
+        return store.runs(query), list(store.client.search_model_versions())
+
+
+def own_runs():
+    return logged("tags.system = 'own' AND tags.trained_on = 'native'")[0]
+
+
+def weights(uri=CHAMPION):
+    return (checkpoint_of(uri) / "model.safetensors").read_bytes()
+
+
+def test_every_system_and_the_report_is_one_run_however_often_it_is_synced(outputs):
+    outputs.everything()
+    sync(outputs.params, "own")
+    sync(outputs.params)
+    sync(outputs.params)
+
+    runs, versions = logged()
+    assert sorted(run.data.tags["kind"] for run in runs) == [
+        *["baseline"] * 2,
+        *["model"] * 4,
+        "report",
+    ]
+    assert len({run.info.run_name for run in runs}) == 7
+    assert {(run.info.status, run.data.tags["label"]) for run in runs} == {("FINISHED", "Demo")}
+    assert len(versions) == 4
+
+    [own] = own_runs()
+    assert own.data.params["epochs"] == "2"
+    assert own.data.tags["mlflow.source.git.commit"] == "c0ffee"
+    assert own.data.tags["data_hash"] == "drawn-native"
+    assert own.data.metrics["on_native/cider_d"] == 50
+    assert own.data.metrics["on_translated/cider_d"] == 40
+    assert own.data.metrics["best_val_cider_d"] == 30
+    [baseline] = logged("tags.system = 'consensus' AND tags.trained_on = 'translated'")[0]
+    assert baseline.data.metrics == {"on_native/cider_d": 40, "on_translated/cider_d": 50}
+    [report] = logged("tags.kind = 'report'")[0]
+    with connect() as store:
+        curve = store.client.get_metric_history(own.info.run_id, "train_loss")
+        assert [(point.step, point.value) for point in curve] == [(1, 3), (2, 2)]
+        assert len(store.client.get_metric_history(own.info.run_id, "on_native/cider_d")) == 1
+        page = store.client.download_artifacts(report.info.run_id, "index.html")
+        assert Path(page).read_bytes() == Path("reports/index.html").read_bytes()
+
+
+def test_champion_is_the_best_on_the_first_source_of_the_current_dataset(outputs):
+    outputs.everything()
+    outputs.train("swin-bertimbau-native", cider=100, weights=b"best demo")
+    outputs.train("swin-bertimbau-translated", cider=300, weights=b"other source")
+    sync(outputs.params)
+    assert weights() == b"best demo"
+
+    real = {"dataset": "photos", "data_hash": "photos-native"}
+    outputs.train("own-native", cider=20, weights=b"real", id="real", **real)
+    sync(outputs.params, "own")
+    assert weights() == b"real"
+
+    outputs.train("own-native", cider=9, weights=b"worse", id="worse", **real)
+    sync(outputs.params, "own")
+    assert weights() == b"real"
+    assert weights("models:/legenda/latest") == b"worse"
+
+
+def test_a_version_shares_its_weights_and_outlives_them(outputs):
+    outputs.everything()
+    sync(outputs.params, "own")
+    assert Path("models/own/native/model.safetensors").stat().st_nlink == 2 or _reflinks()
+    shutil.rmtree("models")
+    assert weights() == b"weights"
+
+
+def _reflinks():
+    from dvc_objects.fs import generic, localfs
+
+    return "reflink" in generic.test_links(["reflink"], localfs, "models", localfs, ".mlflow")
+
+
+def test_the_same_training_done_again_is_a_new_run_with_its_own_weights(outputs):
+    outputs.everything()
+    sync(outputs.params, "own")
+    outputs.train("own-native", cider=31, weights=b"again", started=1_800_000_000)
+    sync(outputs.params, "own")
+    assert len(own_runs()) == 2
+    assert (weights("models:/legenda/1"), weights()) == (b"weights", b"again")
+
+
+def test_an_earlier_models_scores_never_go_to_a_new_one(outputs):
+    outputs.everything()
+    sync(outputs.params, scored=False)
+    [own] = own_runs()
+    assert "on_native/cider_d" not in own.data.metrics
+    assert len(logged()[0]) == len(logged()[1]) == 4
+
+
+def test_experiments_that_share_a_training_all_tag_it_and_the_latest_scores_stand(
+    outputs, monkeypatch
+):
+    outputs.everything()
+    for name, score in [("first-try", 50), ("wide-beam", 45), ("first-try", 48)]:
+        monkeypatch.setenv("DVC_EXP_NAME", name)
+        outputs.score(score)
+        sync(outputs.params, "own")
+    [own] = own_runs()
+    assert own.info.run_name.endswith("-native first-try")
+    assert own.data.tags["dvc_experiment"] == "first-try wide-beam"
+    assert own.data.metrics["on_native/cider_d"] == 48
+
+
+def test_a_run_that_the_user_deleted_stays_deleted(outputs):
+    outputs.everything()
+    sync(outputs.params, "own")
+    [own] = own_runs()
+    with connect() as store:
+        store.client.delete_run(own.info.run_id)
+    outputs.score(60)
+    sync(outputs.params, "own")
+    assert [run.info.lifecycle_stage for run in own_runs()] == ["deleted"]
+
+
+def test_a_renamed_project_keeps_its_models_and_leaves_the_old_place_alone(outputs, monkeypatch):
+    outputs.everything()
+    sync(outputs.params, "own")
+    old = Path.cwd()
+    monkeypatch.chdir(old.rename(old.with_name("renamed")))
+    assert weights() == b"weights"
+    sync(outputs.params)
+    assert not old.exists()
+
+
+def test_an_unknown_version_is_explained(outputs):
+    for uri in (CHAMPION, "models:/legenda/7", "models:/legenda", "models:/other/latest"):
+        with pytest.raises(LegendaError, match="legenda ui"):
+            checkpoint_of(uri)
