@@ -1,8 +1,111 @@
 """An entry under `vlms` in params.yaml."""
 
+import re
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, JsonValue, field_validator, model_validator
+
 from legenda.settings import Settings
+
+PAPER_PROMPT = (
+    "Escreva uma descrição em português do Brasil para a imagem com no máximo 25 palavras."
+)
+OPENAI_KEY = "OPENAI_API_KEY"
+
+ENDPOINT_ONLY = {"key_env", "concurrency", "timeout", "retries"}
+LOCAL_ONLY = {
+    "revision",
+    "interface",
+    "trust_remote_code",
+    "packages",
+    "four_bit",
+    "dtype",
+    "batch_size",
+    "processor_options",
+}
+# These change how answers are fetched or counted, never what the model says.
+LOGISTICS = ENDPOINT_ONLY | {"batch_size", "score_truncated", "trust_remote_code"}
+
+
+def is_openai(endpoint: str) -> bool:
+    url = urlsplit(endpoint)
+    return url.scheme == "https" and f".{url.hostname}".endswith(".api.openai.com")
 
 
 class Vlm(Settings):
-    checkpoint: str
-    prompt: str
+    checkpoint: str = Field(min_length=1)  # a hub name, a folder, or the name at the endpoint
+    prompt: str = PAPER_PROMPT
+    max_new_tokens: int = Field(100, ge=1)
+    temperature: float = Field(0, ge=0)
+    score_truncated: bool = False
+    options: dict[str, JsonValue] = Field({})  # for from_pretrained, or for the request's body
+
+    revision: str | None = None
+    interface: Literal["transformers", "phi3", "tinyllava"] = "transformers"
+    trust_remote_code: bool = False
+    packages: list[str] = Field([])
+    four_bit: bool = False
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    batch_size: int = Field(8, ge=1)
+    processor_options: dict[str, JsonValue] = Field({})
+
+    endpoint: str | None = None
+    key_env: str | None = None
+    concurrency: int = Field(16, ge=1, le=256)
+    timeout: float = Field(120, gt=0)
+    retries: int = Field(6, ge=0)
+
+    def in_force(self) -> dict[str, Any]:
+        """The settings that apply to this kind of entry."""
+        return self.model_dump(exclude=self._foreign())
+
+    def _foreign(self) -> set[str]:
+        return LOCAL_ONLY if self.endpoint else ENDPOINT_ONLY
+
+    # No message below repeats the value: it may be a secret that was pasted by mistake.
+    @field_validator("endpoint")
+    @classmethod
+    def _is_a_bare_url(cls, endpoint: str | None) -> str | None:
+        if endpoint is None:
+            return None
+        url = urlsplit(endpoint := endpoint.strip())
+        if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+            raise ValueError("must be a URL such as http://localhost:8000/v1")
+        if "@" in url.netloc or url.query or url.fragment:
+            raise ValueError("may hold no password or query. Name the key's variable in key_env")
+        return endpoint.rstrip("/").removesuffix("/chat/completions")
+
+    @field_validator("key_env")
+    @classmethod
+    def _names_a_variable(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+            raise ValueError("must be the name of an environment variable in capitals, not a key")
+        return name
+
+    @field_validator("packages")
+    @classmethod
+    def _are_pinned(cls, packages: list[str]) -> list[str]:
+        if not all(re.fullmatch(r"\w[\w.-]*==\w[\w.+]*", package) for package in packages):
+            raise ValueError("each must be an exact version, such as transformers==4.45.2")
+        return packages
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        changed = self.model_dump(exclude_defaults=True)
+        if idle := sorted(self._foreign().intersection(changed)):
+            where = "at an endpoint" if self.endpoint else "without an endpoint"
+            raise ValueError(f"{', '.join(idle)} would have no effect {where}")
+        if self.endpoint and self.key_env == OPENAI_KEY and not is_openai(self.endpoint):
+            raise ValueError(
+                f"{OPENAI_KEY} goes only to https://api.openai.com. Put this endpoint's key in"
+                " another variable and name that in key_env, or leave key_env out"
+            )
+        if self.endpoint and is_openai(self.endpoint) and not self.key_env:
+            raise ValueError(f"OpenAI needs a key. Add `key_env: {OPENAI_KEY}`")
+        if self.interface != "transformers" and not self.trust_remote_code:
+            raise ValueError(
+                f"the {self.interface} interface runs code that comes with the checkpoint."
+                " Allow that with `trust_remote_code: true`"
+            )
+        return self

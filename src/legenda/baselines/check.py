@@ -1,0 +1,39 @@
+"""What a VLM needs before it can run, found out without loading it."""
+
+import os
+from importlib.util import find_spec
+
+from legenda.baselines.environment import build_layer
+from legenda.baselines.settings import Vlm
+from legenda.checkpoints import require
+from legenda.errors import LegendaError
+
+
+def api_key(name: str, entry: Vlm) -> str:
+    """The key in the variable that the entry names, or "" if it names none."""
+    if entry.key_env is None:
+        return ""
+    key = os.environ.get(entry.key_env, "").strip()
+    if not key:
+        raise LegendaError(
+            f"{name} needs a key for {entry.endpoint}. Run `export {entry.key_env}=...`,"
+            f" or take {name} out of study.vlms"
+        )
+    if not (key.isascii() and key.isprintable()):  # the HTTP client would print it in its error
+        raise LegendaError(f"{entry.key_env} holds a character that no key has. Set it again")
+    return key
+
+
+def check_vlm(name: str, entry: Vlm) -> None:
+    """Raise LegendaError for a missing key, checkpoint or package. Asks no endpoint anything."""
+    if entry.endpoint:
+        api_key(name, entry)
+        return
+    if entry.four_bit and not find_spec("bitsandbytes"):
+        raise LegendaError(
+            f"{name} loads in 4 bits, which needs bitsandbytes. Run `pip install -e '.[quantize]'`"
+            f" in the project's environment, or set vlms.{name}.four_bit to false"
+        )
+    require(name, entry.checkpoint, revision=entry.revision)
+    if entry.packages:
+        build_layer(entry.packages)
