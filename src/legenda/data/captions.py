@@ -10,6 +10,7 @@ from legenda.data.formats import Record, read_records
 from legenda.errors import LegendaError
 
 MAX_CAPTION_CHARACTERS = 4_000
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _EXTENSION = re.compile(r"\.(jpe?g|png|webp)$", re.IGNORECASE)
 
 
@@ -71,6 +72,8 @@ def record_rows(record: Record) -> Iterator[Row]:
 
 def _text(cell: object, place: str) -> str:
     if isinstance(cell, str):
+        if _SURROGATE.search(cell):  # JSON can spell one, but no file can hold it
+            raise LegendaError(f"{place} has half of a character, perhaps a cut emoji. Delete it")
         return cell
     if cell is None or cell != cell:  # NaN is how pandas says "empty"
         return ""

@@ -19,12 +19,13 @@ from legenda.errors import LegendaError, listing
 # Where in the file, then its cells: image, caption or list of captions, split, COCO number.
 Record = tuple[str, Any, Any, Any, Any]
 
-MAX_UNPACKED_BYTES = 512 * 2**20
+MAX_UNPACKED_BYTES = 256 * 2**20
 TITLE_ROWS = 50  # how far down a header may stand
 
-_TOKEN = re.compile(r"\s*([^\t#]+)#\d+(?:\s(.*))?")
+_TOKEN = re.compile(r"([^\t]*?\S)#\d+(?:\s(.*))?")
 _KAGGLE_HEADER = "image_name| comment_number| comment"
 _KAGGLE = re.compile(r"([^|]+)\| \d+(?:\|$|\|? )(.*)")  # one real row lacks its second "|"
+_SWALLOWED_ROW = re.compile(r"\n.*\.(jpe?g|png|webp)[,;\t|]", re.IGNORECASE)
 _LIST_AS_TEXT = re.compile(r"""\[['"].*['"]\]""", re.DOTALL)
 
 
@@ -95,8 +96,10 @@ def _lines(lines: list[str]) -> Iterable[Record]:
             header = next(csv.reader([line[:10_000]], delimiter=separator))
             if columns := find_columns(header):
                 return _table("line", _delimited(lines, n, separator), header, columns)
-        if _TOKEN.fullmatch(line) and re.search(r"\S#\d", line):
-            return _matched(lines, n - 1, _TOKEN, "<image>#<number>, a tab and a caption")
+        if _TOKEN.fullmatch(line):
+            # Lines above are a title, unless one looks like a damaged row.
+            skip = next((i for i in range(n) if "\t" in lines[i].strip()), n - 1)
+            return _matched(lines, skip, _TOKEN, "<image>#<number>, a tab and a caption")
     first = next(_filled(lines), None)
     if first is None:
         return []
@@ -121,6 +124,8 @@ def _delimited(
     rows, n = [], skip + 1
     try:
         for cells in reader:
+            if reader.line_num + skip > n and _SWALLOWED_ROW.search("".join(cells)):
+                raise csv.Error("a quote that opens here takes in the rows below")
             rows.append((n, cells))
             n = skip + reader.line_num + 1
     except csv.Error as error:
@@ -201,13 +206,14 @@ def _parquet(path: Path) -> Iterator[Record]:
         found = _columns(tuple(names))
         # Only these are read: another column may hold gigabytes of pictures.
         wanted = [names[i] for i in (found.image, *found.captions, found.split) if i is not None]
-        size = n = 0
-        for batch in file.iter_batches(1024, columns=wanted):
-            _limit(size := size + batch.nbytes)
-            for item in batch.to_pylist():
-                yield _object(f"row {(n := n + 1)}", item)
+        batches, size = [], 0
+        for batch in file.iter_batches(256, columns=wanted):
+            _limit(size := size + batch.nbytes)  # its own header counts a repeated text only once
+            batches.append(batch)
     except (pa.ArrowException, OSError) as error:
         raise LegendaError(f"this cannot be read as Parquet ({error})") from None
+    items = (item for batch in batches for item in batch.to_pylist())
+    return (_object(f"row {n}", item) for n, item in enumerate(items, 1))
 
 
 def _parse(text: str, line: int = 1) -> Any:

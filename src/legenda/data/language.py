@@ -5,6 +5,7 @@ import re
 from ftfy.badness import is_bad
 
 _UNUSUAL = re.compile("[^ -~áàâãçéêíóôõú]")
+_CAPITALS_END = re.compile(r"(?<=[A-ZÇ]{2})[À-Ú](?=[”’»…](?!\w))")  # “MAÇÃ” only looks garbled
 _WORD = re.compile("[a-zà-ÿ]+")
 
 # Short, model-written lists of function words, without those that both sides use ("a", "de").
@@ -25,7 +26,9 @@ _PORTUGUESE, _FOREIGN = set(_PORTUGUESE_WORDS.split()), set(_FOREIGN_WORDS.split
 def is_garbled(caption: str) -> bool:
     """True for text that was once decoded wrongly: "portÃ£o", or "port\\ufffdo"."""
     # ftfy's test is slow, and nearly every caption holds only plain Portuguese letters.
-    return bool(_UNUSUAL.search(caption)) and ("\ufffd" in caption or is_bad(caption))
+    if not _UNUSUAL.search(caption):
+        return False
+    return "\ufffd" in caption or is_bad(_CAPITALS_END.sub("A", caption))
 
 
 def is_foreign(caption: str) -> bool:

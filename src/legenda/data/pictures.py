@@ -16,7 +16,7 @@ from legenda.data.captions import image_key
 from legenda.data.faults import Fault
 from legenda.data.images import ImageStore
 from legenda.errors import LegendaError
-from legenda.files import cache_folder, read_json, write_json
+from legenda.files import cache_folder, read_json, whole_or_nothing, write_json
 
 MOST_THREADS = 4  # each may hold a picture of the largest size several times over
 
@@ -74,7 +74,6 @@ def _pixel_hashes(store: ImageStore, ids: Iterable[str]) -> tuple[dict[str, str]
         results = tqdm(pool.map(decode, new), "decoding", len(new), unit=" images", disable=not new)
         broken = [fault for fault in results if fault]
     if new:
-        part = cache.with_suffix(f".{os.getpid()}")
-        write_json(part, known)
-        part.replace(cache)
+        with whole_or_nothing(cache) as draft:
+            write_json(draft, known)
     return {image: known[digest] for image, digest in digests.items() if digest in known}, broken

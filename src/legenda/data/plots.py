@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from textwrap import fill
 
 import numpy as np
 from matplotlib import rc_context
@@ -45,6 +46,6 @@ def plot_typical_words(words: Mapping[str, Contrast], label: str, stem: Path) ->
 
 def _save(figure: Figure, label: str, stem: Path) -> None:
     if label:
-        figure.suptitle(label, fontsize="small", color="dimgray", wrap=True)
+        figure.suptitle(fill(label, 90), fontsize="small", color="dimgray")
     figure.savefig(stem.with_suffix(".png"), dpi=150)
     figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})

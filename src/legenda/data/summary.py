@@ -67,7 +67,8 @@ def as_text(summary: Summary) -> str:
     for row in summary.table2:
         length = f"{row.mean_length:.1f} ± {row.std_length:.1f}"
         lines.append(
-            f"{row.source:{width}}  {row.split:5}{row.images:9,}{length:>17}{row.distinct_words:16,}"
+            f"{row.source:{width}}  {row.split:5}{row.images:9,}"
+            f"{length:>17}{row.distinct_words:16,}"
         )
     for source, words in summary.words.items():
         lines += [

@@ -1,0 +1,81 @@
+"""Hub sources through the real `datasets` library, on local Parquet files."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+from hub_imitation import write_hub_datasets
+from huggingface_hub import HfApi
+
+from legenda.data.hub import pinned
+from legenda.data.images import ImageStore
+from legenda.data.settings import HubSource
+from legenda.data.sources import check_data
+from legenda.errors import LegendaError
+from legenda.files import read_json
+
+
+@pytest.fixture
+def on_hub(study, tmp_path):
+    """Settings that take everything from hub datasets which hold the study's folder."""
+    Path("raw/images").mkdir(parents=True)
+    return {"folder": "raw", "hub": write_hub_datasets(study.folder, tmp_path / "hub")}
+
+
+def test_the_hub_gives_what_the_folder_gives_and_its_images_are_stored_once(study, on_hub):
+    assert study.run() == study.run(**on_hub)
+    store = ImageStore(Path("data/images"))
+    originals = [(study.folder / "images" / image).read_bytes() for image in study.ids]
+    assert list(map(store.read, store.ids)) == originals
+    assert Path("data/images/000.shard").stat().st_size == sum(map(len, originals))
+    assert read_json(Path("data/images/origin.json")) == on_hub["hub"]["native"]
+    assert "hub/translated at main" in Path("reports/validation/index.html").read_text()
+
+
+def test_a_limit_never_reads_the_files_beyond_it(study, on_hub):
+    for file in Path("hub").glob("*/data/train-00001-*"):
+        file.write_bytes(b"reading this would fail")
+    found = study.run(**on_hub, limit={"train": 3, "test": 1})
+    kept = ["0.png", "1.png", "2.png", "8.png", "9.png", "10.png"]
+    assert ImageStore(Path("data/images")).ids == kept
+    assert [image for images in found["translated"].values() for image in images] == kept
+
+
+def test_a_limit_keeps_the_same_images_when_the_datasets_differ_in_order(study, on_hub):
+    first, second = sorted(Path("hub/translated/data").glob("train-*"))
+    first.rename(second.with_name("train-00002-of-00002.parquet"))
+    found = study.run(**on_hub, limit={"train": 3})
+    assert list(found["translated"]["train"]) == study.ids[:3]
+
+
+def test_a_source_on_the_hub_joins_a_folders_images_splits_and_source(study, on_hub):
+    study.write("splits/train.txt", "\n".join(study.ids[4:]))
+    study.write("splits/val.txt", "\n".join(study.ids[:2]))
+    study.write("splits/test.txt", "\n".join(study.ids[2:4]))
+    expected = study.run()
+    study.remove("captions/translated.token")
+    assert study.run(hub={"translated": on_hub["hub"]["translated"]}) == expected
+
+
+def test_a_dataset_with_other_columns_is_told_which_it_needs(study, on_hub):
+    for file in Path("hub/translated/data").iterdir():
+        pd.DataFrame({"text": ["Um cão"]}).to_parquet(file)
+    with pytest.raises(LegendaError, match=r"translated should be Parquet.*caption and filename"):
+        study.run(**on_hub)
+
+
+def test_a_limit_on_the_hubs_images_refuses_other_splits(study, on_hub):
+    Path("raw/splits").mkdir()
+    with pytest.raises(LegendaError, match="raw/splits names others"):
+        check_data(study.params(**on_hub, limit={"train": 2}).data, ["native"])
+
+
+def test_a_branch_becomes_its_commit_and_an_unknown_one_is_named(monkeypatch):
+    commits = {("owner/set", "v2"): SimpleNamespace(sha="c0ffee")}
+    monkeypatch.setattr(
+        HfApi, "dataset_info", lambda _, name, revision, timeout: commits[name, revision]
+    )
+    assert pinned(HubSource(dataset="owner/set", revision="v2")).revision == "c0ffee"
+    with pytest.raises(LegendaError, match="owner/set at revision v3 is out of reach"):
+        pinned(HubSource(dataset="owner/set", revision="v3"))
