@@ -37,7 +37,8 @@ stages:
       - data/checked
       - ${pretrained}
       - ${code}/stages/pin.py
-    params: [encoders, decoders, score.bertscore.checkpoint, score.clipscore.checkpoint]
+      - ${code}/checkpoints.py
+    params: [encoders, decoders, vlms, study.vlms, score.bertscore.checkpoint, score.clipscore.checkpoint]
     outs:
       - data/pins
 
@@ -48,7 +49,10 @@ stages:
       - data/checked
       - ${data.folder}/images
       - ${code}/stages/ingest_images.py
+      - ${code}/data/folder.py
+      - ${code}/data/hub.py
       - ${code}/data/images.py
+      - ${code}/data/sources.py
     params: [data.folder, data.hub, data.limit]
     outs:
       - data/images
@@ -83,10 +87,10 @@ stages:
     cmd: ${stage} describe
     deps:
       - data/validated
-      - data/pins
+      - data/pins/decoders
       - ${code}/stages/describe.py
       - ${code}/data
-    params: [sources, label, study.decoders, study.recipe.max_tokens]
+    params: [sources, label, study.decoders, study.recipe.max_tokens, model.decoder, model.recipe.max_tokens]
     outs:
       - reports/describe
 
@@ -104,6 +108,10 @@ stages:
       - ${code}/stages/train.py
       - ${code}/captioner
       - ${code}/data/images.py
+      - ${code}/metrics/cider.py
+      - ${code}/metrics/lexical.py
+      - ${code}/metrics/rouge.py
+      - ${code}/metrics/tokens.py
     params: [seed, label, study.recipe]
     outs:
       - models/study/${key}
@@ -120,6 +128,10 @@ stages:
       - ${code}/stages/train.py
       - ${code}/captioner
       - ${code}/data/images.py
+      - ${code}/metrics/cider.py
+      - ${code}/metrics/lexical.py
+      - ${code}/metrics/rouge.py
+      - ${code}/metrics/tokens.py
     params: [seed, label, model.encoder, model.decoder, model.recipe]
     outs:
       - models/own/${key}
@@ -165,6 +177,13 @@ stages:
       - data/pins/encoders/${study.nearest_encoder}
       - ${code}/stages/baseline.py
       - ${code}/baselines/simple.py
+      - ${code}/captioner/encoder.py
+      - ${code}/captioner/inputs.py
+      - ${code}/data/images.py
+      - ${code}/metrics/cider.py
+      - ${code}/metrics/lexical.py
+      - ${code}/metrics/tokens.py
+    params: [study.nearest_encoder]
     outs:
       - data/predictions/study/${key}
 
@@ -175,7 +194,9 @@ stages:
     deps:
       - data/images
       - data/validated
+      - data/pins/vlms/${key}
       - ${code}/stages/vlm.py
+      - ${code}/data/images.py
       - ${code}/baselines
     params:
       - vlms.${key}
@@ -191,6 +212,8 @@ stages:
         - data/validated
         - ${item}
         - ${code}/stages/outside.py
+        - ${code}/data
+        - ${code}/metrics/inputs.py
       outs:
         - data/predictions/study/${key}
 
@@ -228,7 +251,12 @@ stages:
     cmd: ${stage} register own
     deps:
       - models/own
+      - data/predictions/own
       - data/scores/own
+    params: [sources, model.search]
+    outs:
+      - .mlflow/own:
+          cache: false
 
   explain:
     desc: Where your own model looks for each word.
@@ -239,7 +267,9 @@ stages:
       - models/own
       - ${code}/stages/explain.py
       - ${code}/captioner
+      - ${code}/attention.py
       - ${code}/report/attention.py
+      - ${code}/report/style.py
     params: [sources, label, model.search]
     outs:
       - reports/attention
@@ -254,19 +284,49 @@ stages:
       - reports/describe
       - reports/attention
       - ${code}/stages/report.py
+      - ${code}/metrics
       - ${code}/report
-    params: [sources, label, score]
+    params: [sources, label, score, encoders, decoders, vlms, model.encoder, model.decoder, study]
     outs:
       - reports/index.html
       - reports/results.csv
       - reports/drop.csv
       - reports/tables
       - reports/figures
+      - reports/plots
 
   register:
     desc: Bring MLflow up to date with every output.
     cmd: ${stage} register study
     deps:
+      - models/own
       - data/predictions
       - data/scores
       - reports/index.html
+      - reports/results.csv
+      - reports/drop.csv
+    params: [sources, label, study, model.search]
+    outs:
+      - .mlflow/study:
+          cache: false
+
+plots:
+  - Validation CIDEr-D of your model:
+      x: epoch
+      y: {reports/plots/own_curves.csv: val_cider_d}
+      template: src/legenda/report/curves.vega.json
+  - Loss of your model:
+      x: epoch
+      y: {reports/plots/own_curves.csv: val_loss}
+      y_label: validation loss
+      template: src/legenda/report/curves.vega.json
+  - Validation CIDEr-D of every model:
+      x: epoch
+      y: {reports/plots/curves.csv: val_cider_d}
+      template: src/legenda/report/curves.vega.json
+  - Cross-source drop:
+      x: points
+      y: {reports/plots/drop.csv: model}
+      x_label: cross-source minus same-source, in points
+      template: bar_horizontal
+  - reports/figures/drop.png

@@ -66,7 +66,7 @@ class Params(Settings):
         _choose("study.vlms", study.vlms, self.vlms)
         _distinct("sources", self.sources)
         pairs = [f"{encoder}-{decoder}" for encoder in study.encoders for decoder in study.decoders]
-        _distinct("study", ["own", *pairs, *study.baselines, *study.vlms, *study.outside])
+        _distinct("study", ["own", "human", *pairs, *study.baselines, *study.vlms, *study.outside])
         return self
 
     @model_validator(mode="after")
@@ -81,6 +81,9 @@ class Params(Settings):
                     f" scenes. Name a real checkpoint, or take {metric} out of score.metrics"
                 )
         return self
+
+    def lane(self, name: str) -> Model | Study:
+        return self.model if name == "own" else self.study
 
     def is_miniature(self, checkpoint: str) -> bool:
         """Whether the demo stage builds this checkpoint."""

@@ -10,6 +10,7 @@ from legenda.params import Params
 Kind = Literal["model", "baseline", "vlm", "outside"]
 
 IMAGES = Path("data/images")
+PINS = Path("data/pins")
 VALIDATED = Path("data/validated")
 PREDICTIONS = Path("data/predictions")
 SCORES = Path("data/scores")
@@ -49,7 +50,9 @@ def systems(params: Params, lane: str | None = None) -> list[System]:
         for encoder, decoder, source in product(study.encoders, study.decoders, sources)
     ]
     found += [System("own", source, "model", "own", own.encoder, own.decoder) for source in sources]
-    found += [System(name, source, "baseline") for name, source in product(study.baselines, sources)]
+    found += [
+        System(name, source, "baseline") for name, source in product(study.baselines, sources)
+    ]
     found += [System(name, "", "vlm") for name in study.vlms]
     found += [System(name, "", "outside") for name in study.outside]
     return [system for system in found if lane in (None, system.lane)]

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, Field
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from legenda.settings import Settings
 
@@ -18,10 +18,10 @@ class Recipe(Settings):
     decoder_layers: PositiveInt | None
     cut_vocabulary: bool
     select_by: Literal["cider_d", "rouge_l"]
-    validation_beams: PositiveInt
+    validation_beams: int = Field(ge=1, le=50)
     precision: Literal["fp32", "bf16", "fp16"]
 
 
 class Search(Settings):
-    beams: PositiveInt
-    length_penalty: float
+    beams: int = Field(ge=1, le=50)
+    length_penalty: float = Field(ge=-10, le=10)

@@ -1,0 +1,25 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: repro test test-slow bench
+
+repro: .venv/installed
+	.venv/bin/dvc repro
+
+test: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadfile
+
+test-slow: .venv/installed
+	.venv/bin/python -m pip install --editable '.[slow]'
+	.venv/bin/pytest -m slow
+
+bench: .venv/installed
+	.venv/bin/python benchmarks/captioner.py
+
+.venv/installed: pyproject.toml
+	test -x .venv/bin/python || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --editable '.[dev]'
+	touch $@

@@ -1,0 +1,8 @@
+"""The commands as typed functions. Each imports its heavy packages when it is called."""
+
+from legenda.data.stats import stats
+from legenda.metrics.api import score
+from legenda.report.api import explain, report
+from legenda.serving import caption
+
+__all__ = ["caption", "explain", "report", "score", "stats"]

@@ -1,0 +1,92 @@
+"""Pixels and frozen features: derived once for each image, then read from disk a batch at a time."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import torch
+from filelock import FileLock
+from torch import Tensor
+from tqdm import tqdm
+
+from legenda.captioner.encoder import Encoder
+from legenda.captioner.loading import best_device
+from legenda.data.images import ImageStore
+from legenda.files import cache_folder
+
+Derive = Callable[[Sequence[str]], Tensor]
+
+
+class Rows:
+    """One tensor for each image, kept in a file that only grows.
+
+    Rows are found by the digest of the image's bytes, so every dataset, source and experiment
+    shares them. A row counts once its digest is written, so a kill loses one batch at most.
+    """
+
+    def __init__(self, folder: Path, images: ImageStore) -> None:
+        folder.mkdir(exist_ok=True)
+        self.folder, self.images = folder, images
+        self.row: dict[str, int] = {}
+
+    def fill(self, ids: Sequence[str], derive: Derive, batch: int) -> "Rows":
+        digests, sample = self.folder / "digests", self.folder / "sample.npy"
+        with FileLock(self.folder / "lock"), digests.open("a+") as index:
+            index.seek(0)
+            known = index.read().split("\n")[:-1]
+            index.truncate(sum(len(digest) + 1 for digest in known))
+            self.row = {digest: row for row, digest in enumerate(known)}
+            wanted = {self.images.digest(image): image for image in ids}
+            new = [image for digest, image in wanted.items() if digest not in self.row]
+            if not known:
+                np.save(sample, derive(ids[:1])[0].numpy())
+            self.sample = np.load(sample)
+            with (self.folder / "rows").open("ab") as rows:
+                rows.truncate(len(known) * self.sample.nbytes)
+                what = self.folder.parent.name
+                for start in tqdm(range(0, len(new), batch), what, disable=not new):
+                    chosen = new[start : start + batch]
+                    rows.write(derive(chosen).contiguous().numpy().data)
+                    rows.flush()
+                    for digest in map(self.images.digest, chosen):
+                        self.row[digest] = len(self.row)
+                        print(digest, file=index, flush=True)
+        return self
+
+    def __getitem__(self, ids: Sequence[str]) -> Tensor:
+        # Read, not mapped: mapped pages would count as memory, and grow with the dataset.
+        batch = np.empty((len(ids), *self.sample.shape), self.sample.dtype)
+        with (self.folder / "rows").open("rb") as rows:
+            for image, out in zip(ids, batch, strict=True):
+                rows.seek(self.row[self.images.digest(image)] * self.sample.nbytes)
+                rows.readinto(out.data)
+        return torch.from_numpy(batch)
+
+
+def read_pixels(encoder: Encoder, images: ImageStore, ids: Sequence[str]) -> Tensor:
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return torch.cat(list(pool.map(lambda image: encoder.pixels([images.open(image)]), ids)))
+
+
+def pixel_rows(encoder: Encoder, images: ImageStore, ids: Sequence[str]) -> Rows:
+    rows = Rows(cache_folder("pixels") / encoder.pixels_key(), images)
+    return rows.fill(ids, lambda chosen: read_pixels(encoder, images, chosen), 128)
+
+
+def feature_rows(encoder: Encoder, images: ImageStore, ids: Sequence[str]) -> Rows:
+    @torch.no_grad()
+    def derive(chosen: Sequence[str]) -> Tensor:
+        return encoder(read_pixels(encoder, images, chosen)).cpu()
+
+    encoder.model.eval()
+    rows = Rows(cache_folder("features") / encoder.features_key(), images)
+    return rows.fill(ids, derive, encoder.batch_size)
+
+
+def pooled_features(checkpoint: str, images: ImageStore, ids: Sequence[str]) -> np.ndarray:
+    """[images, width]: the mean of each image's features."""
+    encoder = Encoder.pretrained(checkpoint)
+    encoder.model.to(best_device())
+    rows = feature_rows(encoder, images, ids)
+    return np.stack([rows[[image]][0].mean(0).numpy() for image in ids])

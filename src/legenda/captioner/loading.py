@@ -1,0 +1,32 @@
+"""Loading `transformers` checkpoints strictly, and choosing where they run."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from transformers.utils import logging
+
+from legenda.errors import LegendaError, listing
+
+
+def load_pretrained(kind: Any, checkpoint: str, may_lack: Sequence[str] = (), **more: Any) -> Any:
+    """An fp32 model. Stock loading fills missing weights with noise; here that is an error."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # the load report lists every new cross-attention weight
+    logging.disable_progress_bar()
+    try:
+        model, found = kind.from_pretrained(
+            checkpoint, dtype=torch.float32, output_loading_info=True, **more
+        )
+    except ValueError as error:
+        raise LegendaError(f"can't load {checkpoint}: {str(error).splitlines()[0]}") from error
+    finally:
+        logging.set_verbosity(verbosity)
+    missing = [key for key in found["missing_keys"] if not any(part in key for part in may_lack)]
+    if missing:
+        raise LegendaError(f"{checkpoint} has no weights for {listing(sorted(missing), 3)}")
+    return model
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")

@@ -1,0 +1,59 @@
+# A real result on a laptop: 3,054 photos, frozen encoders and a small multilingual decoder.
+label: ''
+sources: [native, translated]
+demo: {}
+data.folder: data/raw
+data.hub:
+  native: {dataset: laicsiifes/flickr30k-pt-br-human-generated, revision: main}
+  translated: {dataset: laicsiifes/flickr30k-pt-br, revision: main}
+data.limit: {train: 2400, val: 254, test: 400}
+data.expect: {}
+
+model.encoder: swin
+model.decoder: minilm
+model.recipe:
+  epochs: 3
+  batch_images: 16
+  learning_rate: 0.0007
+  warmup_steps: 60
+  weight_decay: 0.01
+  max_tokens: 40
+  freeze_encoder: true
+  decoder_layers: 2
+  cut_vocabulary: true
+  select_by: cider_d
+  validation_beams: 1
+  precision: fp32
+model.search: {beams: 5, length_penalty: 1.0}
+
+study.encoders: [swin, vit]
+study.decoders: [minilm]
+study.recipe:
+  epochs: 5
+  batch_images: 16
+  learning_rate: 0.0005
+  warmup_steps: 60
+  weight_decay: 0.01
+  max_tokens: 40
+  freeze_encoder: true
+  decoder_layers: 4
+  cut_vocabulary: true
+  select_by: cider_d
+  validation_beams: 5
+  precision: fp32
+study.search: {beams: 5, length_penalty: 1.0}
+study.vlms: []
+study.nearest_encoder: swin
+
+score.metrics: [cider_d, bleu4, rouge_l, meteor, bertscore]
+score.protocols: [default]
+score.bertscore: {checkpoint: google-bert/bert-base-multilingual-cased, layer: 9}
+score.clipscore: {checkpoint: hiaac-nlp/CAPIVARA}
+
+pretrained: models/pretrained
+encoders.vit: google/vit-base-patch16-224
+encoders.swin: microsoft/swin-base-patch4-window7-224
+encoders.deit: facebook/deit-base-patch16-224
+decoders.bertimbau: neuralmind/bert-base-portuguese-cased
+decoders.distilbertimbau: adalbertojunior/distilbert-portuguese-cased
+decoders.gportuguese2: pierreguillou/gpt2-small-portuguese

@@ -1,0 +1,59 @@
+# The paper's study: all of Flickr30K, its nine pairs and its recipe. It needs a GPU.
+label: ''
+sources: [native, translated]
+demo: {}
+data.folder: data/raw
+data.hub:
+  native: {dataset: laicsiifes/flickr30k-pt-br-human-generated, revision: main}
+  translated: {dataset: laicsiifes/flickr30k-pt-br, revision: main}
+data.limit: {}
+data.expect: {train: 29000, val: 1014, test: 1000}
+
+model.encoder: swin
+model.decoder: distilbertimbau
+model.recipe:
+  epochs: 6
+  batch_images: 16
+  learning_rate: 0.00005
+  warmup_steps: 500
+  weight_decay: 0.01
+  max_tokens: 40
+  freeze_encoder: false
+  decoder_layers: null
+  cut_vocabulary: false
+  select_by: cider_d
+  validation_beams: 5
+  precision: fp16
+model.search: {beams: 5, length_penalty: 1.0}
+
+study.encoders: [vit, swin, deit]
+study.decoders: [bertimbau, distilbertimbau, gportuguese2]
+study.recipe:
+  epochs: 20
+  batch_images: 16
+  learning_rate: 0.00005
+  warmup_steps: 0
+  weight_decay: 0.01
+  max_tokens: 25
+  freeze_encoder: false
+  decoder_layers: null
+  cut_vocabulary: false
+  select_by: rouge_l
+  validation_beams: 5
+  precision: fp16
+study.search: {beams: 5, length_penalty: 1.0}
+study.vlms: [vitucano-1b, vitucano-2b, phi3-vision]  # the free and ungated ones
+study.nearest_encoder: swin
+
+score.metrics: [cider_d, bleu4, rouge_l, meteor, bertscore, clipscore]
+score.protocols: [default, paper]
+score.bertscore: {checkpoint: neuralmind/bert-base-portuguese-cased, layer: 12}
+score.clipscore: {checkpoint: hiaac-nlp/CAPIVARA}
+
+pretrained: models/pretrained
+encoders.vit: google/vit-base-patch16-224
+encoders.swin: microsoft/swin-base-patch4-window7-224
+encoders.deit: facebook/deit-base-patch16-224
+decoders.bertimbau: neuralmind/bert-base-portuguese-cased
+decoders.distilbertimbau: adalbertojunior/distilbert-portuguese-cased
+decoders.gportuguese2: pierreguillou/gpt2-small-portuguese

@@ -1,0 +1,60 @@
+"""Captioning image files with any model that the project can name."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from tqdm import tqdm
+
+from legenda.baselines.vlm import caption_files, is_vlm
+from legenda.checkpoints import require
+from legenda.data.images import image_files, load_image
+from legenda.errors import LegendaError
+from legenda.files import read_json
+from legenda.params import PARAMS, load_params
+
+
+def checkpoint_named(model: str | Path) -> str:
+    """A folder or hub name as it is, and for a `models:/` URI the registered version's folder."""
+    if not str(model).startswith("models:/"):
+        return str(model)
+    from legenda.tracking.registry import checkpoint_of
+
+    return str(checkpoint_of(str(model)))
+
+
+def label_of(checkpoint: str) -> str:
+    """The label that a model was trained under. The demo's says that it is a demo."""
+    record = Path(checkpoint, "run.json")
+    return read_json(record)["label"] if record.is_file() else ""
+
+
+def caption(
+    model: str | Path,
+    images: Iterable[str | Path] | str | Path,
+    *,
+    endpoint: str | None = None,
+    beams: int | None = None,
+    length_penalty: float | None = None,
+) -> list[dict[str, str]]:
+    """A record with `image_id` and `caption` for each image file, or each image in a folder.
+
+    The model is a folder, a hub name, a `models:/` URI, a name under `vlms` in params.yaml, or a
+    model at an OpenAI-compatible endpoint.
+    """
+    files = image_files(map(Path, [images] if isinstance(images, str | Path) else images))
+    checkpoint = checkpoint_named(model)
+    entries = load_params().vlms if PARAMS.is_file() and not Path(checkpoint).is_dir() else {}
+    if endpoint is not None or is_vlm(checkpoint, entries):
+        if beams is not None or length_penalty is not None:
+            raise LegendaError("beams and a length penalty are for encoder-decoders, not for VLMs")
+        return caption_files(checkpoint, files, endpoint, entries)
+
+    require("model", checkpoint)
+    from legenda.captioner.model import Captioner
+
+    if label := label_of(checkpoint):
+        print(label, file=sys.stderr)
+    pictures = map(load_image, tqdm(files, "captioning", delay=2, leave=False))
+    captions = Captioner.load(checkpoint).caption(pictures, beams, length_penalty)
+    return [{"image_id": f.name, "caption": text} for f, text in zip(files, captions, strict=True)]

@@ -1,0 +1,46 @@
+"""Caption the test images with one trained model."""
+
+import time
+
+from tqdm import tqdm
+
+from legenda.captioner.inputs import feature_rows, read_pixels
+from legenda.captioner.model import Captioner, batched
+from legenda.data.images import ImageStore
+from legenda.files import read_json, write_json
+from legenda.params import Params
+from legenda.systems import IMAGES, VALIDATED, system
+
+
+def run(params: Params, key: str) -> None:
+    model = system(params, key)
+    search, record = params.lane(model.lane).search, read_json(model.model / "run.json")
+    images, ids = (
+        ImageStore(IMAGES),
+        list(read_json(VALIDATED / f"{model.trained_on}.json")["test"]),
+    )
+    captioner = Captioner.load(model.model)
+    encoder = captioner.encoder
+    stored = feature_rows(encoder, images, ids) if record["params"]["freeze_encoder"] else None
+
+    captions: list[str] = []
+    began = time.perf_counter()
+    for batch in tqdm(list(batched(ids, captioner.batch_size)), key, leave=False):
+        features = (
+            stored[batch] if stored else captioner.features(read_pixels(encoder, images, batch))
+        )
+        captions += captioner.describe(features, search.beams, search.length_penalty)
+    seconds = (time.perf_counter() - began) / len(ids)
+    if stored:  # a new photo has no stored features, so its cost includes the encoder's
+        began, few = time.perf_counter(), ids[: 2 * encoder.batch_size]
+        captioner.features(read_pixels(encoder, images, few)).cpu()
+        seconds += (time.perf_counter() - began) / len(few)
+
+    write_json(
+        model.predictions / "captions.json",
+        [{"image_id": i, "caption": caption} for i, caption in zip(ids, captions, strict=True)],
+    )
+    write_json(
+        model.predictions / "info.json",
+        {"parameters": record["parameters"], "seconds_per_image": seconds, "run": record},
+    )

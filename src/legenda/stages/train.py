@@ -1,0 +1,77 @@
+"""Train one model on one source, and write its checkpoint with its run record."""
+
+import hashlib
+import json
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from legenda.captioner import training
+from legenda.data.images import ImageStore
+from legenda.files import cache_folder, read_json, whole_or_nothing, write_json
+from legenda.params import Params
+from legenda.systems import IMAGES, PINS, VALIDATED, System, system
+from legenda.tracking.live import track
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _run_record(params: Params, model: System, images: ImageStore, splits: Any) -> dict[str, Any]:
+    dataset = _digest({name: [images.digest(i) for i in split] for name, split in splits.items()})
+    record = {
+        "system": model.name,
+        "lane": model.lane,
+        "trained_on": model.trained_on,
+        "label": params.label,
+        "params": {
+            "encoder": model.encoder,
+            "decoder": model.decoder,
+            "encoder_checkpoint": params.encoders[model.encoder],
+            "decoder_checkpoint": params.decoders[model.decoder],
+            "seed": params.seed,
+            **params.lane(model.lane).recipe.model_dump(),
+        },
+        "dataset": dataset,
+        "data_hash": _digest([dataset, splits]),
+    }
+    code = sorted(Path(training.__file__).parent.glob("*.py"))
+    pins = [PINS / "encoders" / model.encoder, PINS / "decoders" / model.decoder]
+    commit = subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, text=True)
+    return record | {
+        "id": _digest([record, *(path.read_text(encoding="utf-8") for path in code + pins)]),
+        "git_commit": commit.stdout.strip() if commit.returncode == 0 else "",
+        "started": time.time(),
+    }
+
+
+def run(params: Params, key: str) -> None:
+    model = system(params, key)
+    recipe, images = params.lane(model.lane).recipe, ImageStore(IMAGES)
+    splits = read_json(VALIDATED / f"{model.trained_on}.json")
+    record = _run_record(params, model, images, splits)
+    unfinished = cache_folder("training") / record["id"]
+
+    with track(record) as follow:
+
+        def log(point: training.Point) -> None:
+            print(
+                *(f"{name} {value:.4g}" for name, value in point.items()), sep="  ", file=sys.stderr
+            )
+            follow(point)
+
+        encoder, decoder = params.encoders[model.encoder], params.decoders[model.decoder]
+        train, val = splits["train"], splits["val"]
+        captioner = training.build(encoder, decoder, recipe, train, params.seed)
+        done = training.fit(
+            captioner, images, train, val, recipe, params.seed, unfinished / "state.pt", log
+        )
+        record |= {"curve": done.curve, "best_epoch": done.best_epoch, "seconds": done.seconds}
+        with whole_or_nothing(model.model) as draft:
+            captioner.save(draft)
+            write_json(draft / "run.json", record | {"parameters": captioner.parameters})
+    shutil.rmtree(unfinished, ignore_errors=True)

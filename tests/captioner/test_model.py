@@ -1,0 +1,71 @@
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from tiny_models import CAPTIONS, picture, write_checkpoint
+from transformers import AutoModel
+
+from legenda.captioner.model import Captioner
+from legenda.captioner.text import Vocabulary, load_tokenizer
+from legenda.errors import LegendaError
+
+REAL = [
+    "google-bert/bert-base-multilingual-cased",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "distilbert/distilgpt2",
+]
+
+
+@pytest.mark.parametrize("name", REAL)
+def test_real_tokenizers_decode_clean_portuguese(hub, name):
+    captions = [
+        *CAPTIONS,
+        'A placa diz "pare" (em inglês): 50% de desconto; "só hoje"!',
+        "Um guarda-sol cor-de-rosa e/ou azul.",
+    ]
+    vocabulary = Vocabulary.used_by(load_tokenizer(hub(name)), captions)
+    assert [vocabulary.decode(ids) for ids in vocabulary.encode(captions, 99)] == captions
+
+
+@pytest.mark.parametrize("kind", ["bert", "gpt2"])
+@pytest.mark.parametrize("limit", [2, 5, 200])
+def test_every_caption_has_one_end_token_also_when_truncated(tiny, kind, limit):
+    vocabulary = Captioner.join(tiny("vit"), tiny(kind)).vocabulary
+    for ids in vocabulary.encode([*CAPTIONS, "Dois [SEP] <|endoftext|> cães."], limit):
+        assert len(ids) <= limit
+        assert ids.index(vocabulary.end) == len(ids) - 1
+
+
+def test_the_end_token_comes_from_the_tokenizer_and_not_from_a_wrong_config(tiny, tmp_path):
+    Captioner.join(tiny("vit"), tiny("gpt2")).save(tmp_path)
+    saved = Captioner.load(tmp_path).model
+    assert saved.generation_config.eos_token_id == saved.config.eos_token_id == 0
+
+
+def test_a_cut_decoder_keeps_its_first_pretrained_layers(tiny):
+    layers = Captioner.join(tiny("vit"), tiny("bert"), layers=1).model.decoder.bert.encoder.layer
+    whole = AutoModel.from_pretrained(tiny("bert")).encoder.layer
+    assert len(layers) == 1
+    assert torch.equal(layers[0].output.dense.weight, whole[0].output.dense.weight)
+    with pytest.raises(LegendaError, match="decoder_layers is 3, but .* has 2"):
+        Captioner.join(tiny("vit"), tiny("bert"), layers=3)
+
+
+@pytest.mark.parametrize("kind", ["clip", "siglip", "deit", "dinov2"])
+def test_other_encoders_save_load_and_caption(tiny, tmp_path, kind):
+    captioner = Captioner.join(tiny(kind), tiny("bert"), max_tokens=4)
+    captioner.save(tmp_path)
+    assert Captioner.load(tmp_path).caption([picture(0)]) == captioner.caption([picture(0)])
+
+
+def test_missing_weights_are_an_error_and_not_noise(tiny, tmp_path):
+    file = tmp_path / "model.safetensors"
+    write_checkpoint(tmp_path, "vit")
+    save_file({k: v.clone() for k, v in load_file(file).items() if "cls_token" not in k}, file)
+    with pytest.raises(LegendaError, match="has no weights for .*cls_token"):
+        Captioner.join(str(tmp_path), tiny("bert"))
+
+
+def test_a_half_precision_checkpoint_trains_in_fp32(tiny, tmp_path):
+    write_checkpoint(tmp_path, "swin")
+    AutoModel.from_pretrained(tmp_path).half().save_pretrained(tmp_path)
+    assert Captioner.join(str(tmp_path), tiny("bert")).model.encoder.dtype == torch.float32

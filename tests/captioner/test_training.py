@@ -1,0 +1,144 @@
+import pytest
+import torch
+from tiny_models import CAPTIONS, recipe
+from transformers import AutoImageProcessor, AutoTokenizer, VisionEncoderDecoderModel
+
+from legenda.captioner import training
+from legenda.captioner.model import Captioner
+from legenda.errors import LegendaError
+
+CUT = {"freeze_encoder": True, "cut_vocabulary": True, "decoder_layers": 1}
+KINDS = {
+    "vit-bert": ("vit", "bert", {}),
+    "swin-gpt2": ("swin", "gpt2", {}),
+    "swin-headless-cut": ("swin", "headless", CUT),
+    "dinov2-gpt2-cut": ("dinov2", "gpt2", CUT),
+    "siglip-roberta-cut": ("siglip", "roberta", CUT),
+}
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def memorised(request, tiny, images, split, tmp_path_factory):
+    encoder, decoder, changes = KINDS[request.param]
+    plan = recipe(epochs=2, learning_rate=0.01, warmup_steps=10, **changes)
+    captioner = training.build(tiny(encoder), tiny(decoder), plan, split, seed=0)
+    pixels = captioner.encoder.pixels([images.open(image) for image in split])
+    inputs = captioner.features(pixels) if plan.freeze_encoder else pixels
+    captions = [[ids] for ids in captioner.vocabulary.encode(CAPTIONS, plan.max_tokens)]
+    learner = training.Learner(captioner, plan, steps=250)
+    for _ in range(250):
+        learner.step(inputs, captions)
+    return captioner
+
+
+def test_memorised_captions_come_back_clean_and_end_where_they_should(memorised, images, split):
+    assert memorised.caption(map(images.open, split)) == CAPTIONS
+
+
+def test_shuffling_the_images_raises_the_loss(memorised, images, split):
+    features = memorised.features(memorised.encoder.pixels([images.open(i) for i in split]))
+    captions = [[ids] for ids in memorised.vocabulary.encode(CAPTIONS, 60)]
+    right, shuffled = (
+        memorised.loss(each, memorised.pack(captions)) for each in (features, features.roll(1, 0))
+    )
+    assert shuffled > 3 * right
+
+
+def test_stock_transformers_gives_the_same_captions_from_the_saved_folder(
+    memorised, images, tmp_path
+):
+    pictures = [images.open(image) for image in images.ids]  # most were never seen
+    ours = memorised.caption(pictures)
+    memorised.save(tmp_path)
+
+    model, loading = VisionEncoderDecoderModel.from_pretrained(tmp_path, output_loading_info=True)
+    inputs = AutoImageProcessor.from_pretrained(tmp_path)(pictures, return_tensors="pt")
+    tokenizer = AutoTokenizer.from_pretrained(tmp_path)
+    stock = tokenizer.batch_decode(model.generate(**inputs), skip_special_tokens=True)
+
+    assert not loading["missing_keys"]
+    assert model.decoder.config.vocab_size == len(tokenizer)
+    assert [caption.strip() for caption in stock] == ours
+    assert Captioner.load(tmp_path).caption(pictures) == ours
+    assert memorised.caption(pictures) == ours, "saving must leave the model as it was"
+
+
+@pytest.fixture
+def train(tiny, images, split):
+    def run(seed=0, state=None, log=lambda point: None, **changes):
+        plan = recipe(batch_images=2, **changes)
+        captioner = training.build(tiny("swin"), tiny("bert"), plan, split, seed)
+        progress = training.fit(captioner, images, split, split, plan, seed, state, log)
+        return captioner.model.state_dict(), progress
+
+    return run
+
+
+def same(one, other):
+    return all(torch.equal(one[name], other[name]) for name in one)
+
+
+def test_the_seed_decides_the_weights(train):
+    first, again, other = (train(seed)[0] for seed in (0, 0, 1))
+    assert same(first, again)
+    assert not same(first, other)
+
+
+def test_each_epoch_takes_every_image_once_in_a_new_order(train, monkeypatch):
+    seen = []
+
+    def step(self, inputs, captions):
+        seen.extend(tuple(each[0]) for each in captions)
+        return torch.tensor(1.0)
+
+    monkeypatch.setattr(training.Learner, "step", step)
+    train(epochs=4)
+    epochs = [tuple(seen[start : start + 4]) for start in range(0, 16, 4)]
+    assert len(seen) == 16
+    assert all(len(set(order)) == 4 for order in epochs)
+    assert len(set(epochs)) > 1
+
+
+@pytest.mark.parametrize(("metric", "best"), [("cider_d", 2), ("rouge_l", 1)])
+def test_the_best_epoch_on_validation_is_kept(train, monkeypatch, tmp_path, metric, best):
+    scores = ({"cider_d": c, "rouge_l": r} for c, r in [(1, 9), (5, 2), (3, 4)])
+    monkeypatch.setattr(training, "validation_scores", lambda *_: next(scores))
+    state, after = tmp_path / "state.pt", []
+
+    def log(point):
+        after.append(torch.load(state)[0])
+
+    weights, progress = train(state=state, log=log, epochs=3, select_by=metric)
+    name = next(name for name in weights if "patch_embeddings" in name)
+    assert progress.best_epoch == best
+    assert [torch.equal(weights[name], each[0]) for each in after] == [e == best for e in (1, 2, 3)]
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_a_resumed_training_ends_with_the_weights_of_an_unbroken_one(train, tmp_path, precision):
+    def interrupt(point):
+        if point["epoch"] == 2:
+            raise KeyboardInterrupt
+
+    options, epochs = {"epochs": 4, "precision": precision}, []
+    with pytest.raises(KeyboardInterrupt):
+        train(state=tmp_path / "state.pt", log=interrupt, **options)
+    resumed, progress = train(state=tmp_path / "state.pt", log=epochs.append, **options)
+    unbroken, expected = train(**options)
+
+    assert [point["epoch"] for point in epochs] == [3, 4]
+    assert progress.curve == expected.curve
+    assert same(resumed, unbroken)
+
+
+def test_a_frozen_encoder_keeps_its_weights(train, tiny, split):
+    before = training.build(tiny("swin"), tiny("bert"), recipe(), split, 0).model.state_dict()
+    for frozen in (True, False):
+        after, _ = train(freeze_encoder=frozen)
+        assert same({k: v for k, v in before.items() if k.startswith("encoder.")}, after) == frozen
+
+
+def test_a_loss_that_is_not_finite_stops_the_training_and_saves_nothing(train, tmp_path):
+    with pytest.raises(LegendaError, match="not finite in epoch 1. Lower learning_rate"):
+        train(state=tmp_path / "state.pt", learning_rate=1e30)
+    assert not (tmp_path / "state.pt").exists()
