@@ -1,0 +1,79 @@
+"""`legenda report` and `legenda explain` as functions. Each imports what it needs when called."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from legenda.errors import LegendaError
+
+if TYPE_CHECKING:
+    from legenda.attention import Explanation
+
+_TITLE = b"<title>Legenda report"
+_MADE = {
+    "tables": (("table3", "table4", "table5", "mixed", "drop"), ("csv", "md", "tex")),
+    "figures": (("drop", "drop_by_metric", "grid"), ("png", "pdf")),
+}
+
+
+def report(
+    results: str | Path, out: str | Path, *, label: str = "", encoding: str = "utf-8"
+) -> Path:
+    """Write the tables and drop plots of a results table into a folder, and return its page.
+
+    The table has the columns system, trained_on and tested_on, and any of the six metrics.
+    """
+    from legenda.report.build import report_rows
+    from legenda.report.reading import read_results
+
+    results, out = Path(results), Path(out)
+    rows = read_results(results, encoding)
+    made = [out / "drop.csv", out / "index.html"] + [
+        out / folder / f"{name}.{kind}"
+        for folder, (names, kinds) in _MADE.items()
+        for name in names
+        for kind in kinds
+    ]
+    if (out / "plots" / "own_curves.csv").exists():
+        raise LegendaError(f"{out} holds the report that DVC keeps. Choose another --out")
+    ours = (out / "index.html").is_file() and _TITLE in (out / "index.html").read_bytes()
+    for path in filter(Path.exists, made):
+        if not ours or path.samefile(results):
+            raise LegendaError(f"the report would replace {path}. Move it, or choose another --out")
+    for path in made:  # or a plot of the last table would pass for one of this table
+        path.unlink(missing_ok=True)
+    report_rows(rows, out, label)
+    return out / "index.html"
+
+
+def explain(
+    model: str | Path,
+    image: str | Path,
+    out: str | Path,
+    *,
+    beams: int | None = None,
+    length_penalty: float | None = None,
+) -> "Explanation":
+    """Caption a photo, and draw where the model looked for each word.
+
+    The model is a folder, a hub name or a `models:/` URI. `out` is a PNG, PDF, SVG or JPEG file.
+    """
+    from legenda.data.images import load_image
+    from legenda.files import read_json
+    from legenda.report.attention import check_format, draw_attention
+
+    check_format(out := Path(out))
+    picture = load_image(Path(image))
+    if out.exists() and out.samefile(image):
+        raise LegendaError(f"the figure would overwrite the photo {image}. Choose another --out")
+    if str(model).startswith("models:/"):
+        from legenda.tracking.registry import checkpoint_of
+
+        model = checkpoint_of(str(model))
+
+    from legenda import attention
+    from legenda.captioner.model import Captioner
+
+    explanation = attention.explain(Captioner.load(model), picture, beams, length_penalty)
+    record = Path(model, "run.json")
+    draw_attention(explanation, out, read_json(record)["label"] if record.is_file() else "")
+    return explanation

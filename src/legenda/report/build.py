@@ -1,0 +1,124 @@
+"""Puts a report together: from a bare results table, or from a whole study."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from legenda.data.images import load_image
+from legenda.files import read_json
+from legenda.report.bias import bias_tables, measure_bias
+from legenda.report.cases import best_models, disagreements, faults
+from legenda.report.claims import load_lexicon
+from legenda.report.drop import Drop, by_test_source, find_drops
+from legenda.report.figures import draw_drop, draw_drop_by_metric, draw_grid
+from legenda.report.gallery import Gallery
+from legenda.report.page import browser_data, inline_photo, inline_png, write_page
+from legenda.report.published import published_tables
+from legenda.report.rows import COLUMNS, METRICS, Row, pairing_name
+from legenda.report.score_tables import drop_tables, gap_table, score_tables
+from legenda.report.significance import Tests, run_tests
+from legenda.report.study import DESCRIBED, EXPLAINED, Study
+from legenda.report.study_figures import draw_cost, draw_curves
+from legenda.report.study_tables import (
+    cost_table,
+    cut_table,
+    health_table,
+    table2,
+    vocabulary_table,
+)
+from legenda.report.summary import summarise
+from legenda.report.table import Table, write_csv, write_table
+
+CURVE = ["epoch", "train_loss", "val_loss", "val_cider_d", "val_rouge_l"]
+
+
+def report_rows(rows: Sequence[Row], out: Path, label: str) -> None:
+    _write(out, rows, find_drops(rows), Tests(), Gallery(out / "figures", label), [], study=None)
+
+
+def report_study(study: Study, out: Path) -> None:
+    rows, drops = study.rows, find_drops(study.rows)
+    references = [
+        [text for texts in of_image for text in texts]
+        for of_image in zip(*study.references.values(), strict=True)
+    ]
+    bias = measure_bias({e.name: e.captions for e in study.entries}, references, load_lexicon())
+    tests = run_tests(study, drops)
+    tables = [
+        gap_table(rows, tests),
+        *(make(study) for make in (table2, cut_table, health_table, vocabulary_table, cost_table)),
+        *bias_tables(bias),
+        *published_tables(study),
+    ]
+    if study.protocol != "paper":
+        tables += score_tables(study.rows_for("paper"), Tests(), "paper")
+    gallery = Gallery(out / "figures", study.label)
+    draw_curves(gallery, study)
+    draw_cost(gallery, study)
+
+    scored = (row for row in rows if row.kind != "human")
+    lines = ([row.system, *row.pairing, *map(row.scores.get, METRICS)] for row in scored)
+    write_csv(out / "results.csv", [COLUMNS, *lines])
+    _write_dvc_plots(study, drops, out / "plots")
+    _write(
+        out,
+        rows,
+        drops,
+        tests,
+        gallery,
+        tables,
+        study=study,
+        described=[(path.stem, inline_png(path)) for path in sorted(DESCRIBED.glob("*.png"))],
+        cases=list(disagreements(study)),
+        faults=list(faults(study, bias)),
+        photo=lambda image: inline_photo(study.images.open(study.image_ids[image]), 400),
+        attention=[
+            (record, inline_photo(load_image(EXPLAINED / record["file"]), 2000))
+            for record in read_json(EXPLAINED / "index.json")
+        ],
+        browser=browser_data(study, best_models(study)[study.params.sources[0]].name),
+    )
+
+
+def _write(
+    out: Path,
+    rows: Sequence[Row],
+    drops: Sequence[Drop],
+    tests: Tests,
+    gallery: Gallery,
+    more_tables: Sequence[Table],
+    **content: object,
+) -> None:
+    """What every report has."""
+    header = ["system", "tested_on", "mean", "std"]
+    write_csv(out / "drop.csv", [header, *by_test_source(drops)])
+    tables = [*score_tables(rows, tests), *drop_tables(drops, tests), *more_tables]
+    for table in tables:
+        write_table(table, out / "tables", gallery.label)
+    draw_drop(gallery, drops)
+    draw_drop_by_metric(gallery, drops)
+    draw_grid(gallery, rows)
+    write_page(
+        out / "index.html",
+        label=gallery.label,
+        findings=summarise(rows, drops, tests),
+        tables={table.name: table for table in tables},
+        figures={
+            name: (caption, inline_png(gallery.folder / f"{name}.png"))
+            for name, caption in gallery.captions.items()
+        },
+        **content,
+    )
+
+
+def _write_dvc_plots(study: Study, drops: Sequence[Drop], folder: Path) -> None:
+    """Tidy tables for `dvc plots show` and `dvc plots diff`."""
+    label, curves = study.label, []
+    for entry in study.entries:
+        for point in entry.info.get("run", {}).get("curve", []):
+            system = entry.system
+            curves.append([system.name, system.trained_on, *(point[key] for key in CURVE), label])
+    header = ["model", "source", *CURVE, "label"]
+    write_csv(folder / "curves.csv", [header, *curves], 4)
+    write_csv(folder / "own_curves.csv", [header, *(x for x in curves if x[0] == "own")], 4)
+    lines = ([d.same.system, pairing_name(*d.cross.pairing), d.mean, label] for d in drops)
+    write_csv(folder / "drop.csv", [["model", "pairing", "points", "label"], *lines])

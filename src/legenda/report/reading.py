@@ -1,0 +1,117 @@
+"""Reads anyone's results table, as a program or a spreadsheet saved it."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from legenda.data.formats import TITLE_ROWS, read_text
+from legenda.data.headers import plain
+from legenda.errors import LegendaError, listing
+from legenda.report.rows import COLUMNS, METRICS, Row
+
+MAX_ROWS = 500  # beyond this the plots cannot be read
+MAX_SOURCES = 6
+MAX_NAME = 80
+
+_HEADERS = {plain(column): column for column in COLUMNS} | {"cider": "cider_d"}
+_MISSING = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"}
+_NUMBER = re.compile(r"[+-]?(\d{1,4}([.,]\d*)?|[.,]\d+)(e[+-]?0*\d)?", re.IGNORECASE)
+
+
+def read_results(path: Path, encoding: str = "utf-8") -> list[Row]:
+    try:
+        if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+            raise LegendaError("workbooks are not read. Save the sheet as CSV")
+        return _with_pairs(_rows(read_text(path, encoding).split("\n")))
+    except (LegendaError, csv.Error) as error:
+        raise LegendaError(f"{path}: {error}") from None
+
+
+def _rows(lines: list[str]) -> list[Row]:
+    rows: dict[tuple[str, str, str], Row] = {}
+    spellings: dict[str, str] = {}  # "Native" and "native" are one source
+    for n, record in _records(lines):
+        names = [_name(record[column], n) for column in COLUMNS[:3]]
+        system, trained_on, tested_on = (spellings.setdefault(x.casefold(), x) for x in names)
+        if trained_on.lower() in _MISSING:
+            trained_on = ""
+        if not (system and tested_on):
+            raise LegendaError(f"line {n} needs a system and a tested_on. Fill it in or delete it")
+        if (system, trained_on, tested_on) in rows:
+            raise LegendaError(f"line {n} repeats {system},{trained_on},{tested_on}. Keep one")
+        if len(rows) == MAX_ROWS:
+            raise LegendaError(f"there are more than {MAX_ROWS} rows. Split the table")
+        scores = {
+            metric: _score(record[metric], f"line {n}, {metric}")
+            for metric in METRICS
+            if record.get(metric, "").lower() not in _MISSING
+        }
+        kind = "model" if trained_on else "human" if system.lower() == "human" else "outside"
+        rows[system, trained_on, tested_on] = Row(system, trained_on, tested_on, scores, kind)
+    if not any(row.scores for row in rows.values()):
+        raise LegendaError(f"there is no score. Fill in a column of: {', '.join(METRICS)}")
+    sources = {source for row in rows.values() for source in row.pairing if source}
+    if sum("+" not in source for source in sources) > MAX_SOURCES:
+        raise LegendaError(f"there are more than {MAX_SOURCES} sources: {listing(sorted(sources))}")
+    return list(rows.values())
+
+
+def _records(lines: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    start, separator, header = _header(lines)
+    columns = [_HEADERS.get(plain(cell)) for cell in header]
+    for column in COLUMNS:
+        if columns.count(column) > 1:
+            raise LegendaError(f"two columns are named {column}. Keep one")
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+    for raw in reader:
+        n, cells = start + reader.line_num, [" ".join(cell.split()) for cell in raw]
+        if not any(cells) or raw == header:  # files joined end to end repeat the header
+            continue
+        if any(cells[len(header) :]):
+            raise LegendaError(
+                f"line {n} has {len(cells)} cells, but the header has {len(header)}."
+                ' Put a name or a number that holds the separator in "quotes"'
+            )
+        cells += [""] * (len(header) - len(cells))
+        yield n, {column: cell for column, cell in zip(columns, cells, strict=False) if column}
+
+
+def _header(lines: list[str]) -> tuple[int, str, list[str]]:
+    for n, line in enumerate(islice(lines, TITLE_ROWS), 1):
+        for separator in ",;\t|":
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            if {_HEADERS.get(plain(cell)) for cell in cells}.issuperset(COLUMNS[:3]):
+                return n, separator, cells
+    raise LegendaError(
+        "there is no header with system, trained_on and tested_on."
+        f" After those, name any of: {', '.join(METRICS)}"
+    )
+
+
+def _name(text: str, line: int) -> str:
+    if len(text) > MAX_NAME:
+        raise LegendaError(f"line {line} has a name of more than {MAX_NAME} characters. Shorten it")
+    return re.sub(r"^'(?=[=+@-])", "", text)  # the mark that keeps a spreadsheet from running it
+
+
+def _score(text: str, place: str) -> float:
+    """No score reaches 1,000, so a comma can only be a decimal mark."""
+    number = text.removesuffix("%").strip().replace("−", "-")
+    if not _NUMBER.fullmatch(number):
+        raise LegendaError(f"{place}: {text[:40]!r} is not a score. Write it as 63.77")
+    return float(number.replace(",", "."))
+
+
+def _with_pairs(rows: list[Row]) -> list[Row]:
+    """Names such as swin-bertimbau are taken for encoder and decoder if they share a part."""
+    pairs = {
+        row.system: (parts[0], parts[1])
+        for row in rows
+        if row.has_one_source and len(parts := row.system.split("-", 1)) == 2 and all(parts)
+    }
+    if all(len(set(axis)) == len(pairs) for axis in zip(*pairs.values(), strict=True)):
+        return rows
+    return [replace(row, pair=pairs.get(row.system)) if row.has_one_source else row for row in rows]

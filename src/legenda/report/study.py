@@ -1,0 +1,111 @@
+"""Everything that the pipeline has made, read once for the report."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from legenda.data.images import ImageStore
+from legenda.files import read_json
+from legenda.metrics.results import HUMAN, Result, load_results
+from legenda.params import Params
+from legenda.report.rows import Row, system_name
+from legenda.systems import IMAGES, SCORES, VALIDATED, System, systems
+
+DESCRIBED = Path("reports/describe")
+EXPLAINED = Path("reports/attention")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A system, and what it wrote for each test image."""
+
+    system: System
+    captions: list[str]
+    statuses: list[str]  # "ok", or why a VLM's caption is empty
+    info: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return system_name(self.system.name, self.system.trained_on)
+
+
+@dataclass(frozen=True)
+class Study:
+    params: Params
+    images: ImageStore
+    image_ids: list[str]
+    references: dict[str, list[list[str]]]  # source -> each test image's captions
+    entries: list[Entry]
+    results: dict[tuple[str, str, str], Result]  # by system name, test source and protocol
+    described: dict[str, Any]  # describe.json
+
+    @property
+    def protocol(self) -> str:
+        """The one that the report leads with."""
+        return "default" if "default" in self.params.score.protocols else "paper"
+
+    @property
+    def label(self) -> str:
+        return self.label_for(self.protocol)
+
+    def label_for(self, protocol: str) -> str:
+        parts = [self.params.label, "scored by the paper protocol" * (protocol == "paper")]
+        return "; ".join(filter(None, parts))
+
+    def result(self, name: str, source: str) -> Result:
+        return self.results[name, source, self.protocol]
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return self.rows_for(self.protocol)
+
+    def rows_for(self, protocol: str) -> list[Row]:
+        """Each system on each source, then the human row where there is one."""
+        known = {entry.name: entry.system for entry in self.entries}
+        return [
+            _row(result, known.get(name))
+            for name in [*known, HUMAN]
+            for source in self.params.sources
+            if (result := self.results.get((name, source, protocol)))
+        ]
+
+
+def _row(result: Result, system: System | None) -> Row:
+    in_grid = system and system.kind == "model" and system.lane == "study"
+    return Row(
+        result.system,
+        result.trained_on,
+        result.tested_on,
+        {metric: round(score, 2) for metric, score in result.scores.items()},
+        system.kind if system else "human",
+        (system.encoder, system.decoder) if system and in_grid else None,
+        result.intervals,
+        result.signature,
+    )
+
+
+def _entry(system: System, image_ids: list[str]) -> Entry:
+    records = {each["image_id"]: each for each in read_json(system.predictions / "captions.json")}
+    return Entry(
+        system,
+        [records[image]["caption"] for image in image_ids],
+        [records[image].get("status", "ok") for image in image_ids],
+        read_json(system.predictions / "info.json"),
+    )
+
+
+def load_study(params: Params) -> Study:
+    """From the working folder."""
+    results = load_results(SCORES / "study", SCORES / "own")
+    image_ids = results[0].image_ids
+    tests = {source: read_json(VALIDATED / f"{source}.json")["test"] for source in params.sources}
+    return Study(
+        params,
+        ImageStore(IMAGES),
+        image_ids,
+        {source: [test[image] for image in image_ids] for source, test in tests.items()},
+        [_entry(system, image_ids) for system in systems(params)],
+        {(system_name(r.system, r.trained_on), r.tested_on, r.protocol): r for r in results},
+        read_json(DESCRIBED / "describe.json"),
+    )

@@ -1,0 +1,104 @@
+"""The plots that need more than a results table: training curves, and quality against cost."""
+
+from itertools import cycle, product
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from legenda.report.gallery import Gallery, colours_for, short
+from legenda.report.rows import NAMES, metrics_of
+from legenda.report.study import Study
+from legenda.report.style import COLOURS, GREY
+
+CURVES = {"train_loss": "training loss", "val_loss": "validation loss"}
+COSTS = {
+    "parameters": ("parameters (millions)", 1e6),
+    "seconds_per_image": ("seconds an image", 1),
+}
+Marks = dict[str, dict[str, Any]]
+
+
+def _marks(study: Study) -> Marks:
+    """Colour for the decoder and shape for the encoder. Zero-shot models are hollow."""
+    colours = colours_for(study.params.study.decoders)
+    shapes = dict(zip(study.params.study.encoders, cycle("os^Dv<>p")))
+    hollow, grey = cycle(product("os^D", COLOURS)), cycle("XP")
+    marks: Marks = {}
+    for system in {entry.system.name: entry.system for entry in study.entries}.values():
+        if system.lane == "own":
+            mark = {"color": "black", "marker": "*", "markersize": 9}
+        elif system.kind == "model":
+            mark = {"color": colours[system.decoder], "marker": shapes[system.encoder]}
+        elif system.kind == "baseline":
+            mark = {"color": GREY, "marker": next(grey)}
+        else:
+            shape, colour = next(hollow)
+            mark = {"color": colour, "marker": shape, "fillstyle": "none", "markeredgewidth": 1.6}
+        marks[system.name] = mark
+    return marks
+
+
+def _legend(figure: Figure, marks: Marks) -> None:
+    handles = [Line2D([], [], linestyle="", **mark) for mark in marks.values()]
+    figure.legend(handles, [short(name) for name in marks], loc="outside lower center", ncols=4)
+
+
+def draw_curves(gallery: Gallery, study: Study) -> None:
+    sources, marks = study.params.sources, _marks(study)
+    trained = [entry for entry in study.entries if "run" in entry.info]
+    names = dict.fromkeys(entry.system.name for entry in trained)
+    curves = CURVES | {"val_cider_d": "validation CIDEr-D"}
+    caption = (
+        "Each model after each epoch. A ring marks the epoch that was kept. A loss is per token, so"
+        " it compares only models with the same tokenizer."
+    )
+    height = 0.8 + 2.2 * len(sources) + 0.06 * len(names)
+    with gallery.plot("curves", height, "Training curves", caption) as figure:
+        grid = figure.subplots(len(sources), len(curves), squeeze=False)
+        for (row, source), (column, key) in product(enumerate(sources), enumerate(curves)):
+            axes = grid[row, column]
+            for entry in trained:
+                if entry.system.trained_on == source:
+                    run, mark = entry.info["run"], marks[entry.system.name]
+                    points = {point["epoch"]: point[key] for point in run["curve"]}
+                    style = {"linewidth": 1, "markersize": 3.5} | mark
+                    axes.plot(list(points), list(points.values()), **style)
+                    if key not in CURVES:
+                        kept = run["best_epoch"], points[run["best_epoch"]]
+                        axes.plot(*kept, "o", color=mark["color"], fillstyle="none", markersize=9)
+            axes.set(title=f"{source}: {curves[key]}", xlabel="epoch")
+            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+            axes.grid()
+        _legend(figure, {name: marks[name] for name in names})
+
+
+def draw_cost(gallery: Gallery, study: Study) -> None:
+    sources, marks, metric = study.params.sources, _marks(study), metrics_of(study.rows)[0]
+    shown = {e.system.name for e in study.entries if any(e.info[cost] for cost in COSTS)}
+    caption = (
+        f"{NAMES[metric]} against size and speed, on logarithmic axes, for same-source and"
+        " zero-shot systems. Lines are 95% intervals. A system whose size or speed is unknown is"
+        " left out of that panel."
+    )
+    height = 0.8 + 2.4 * len(sources) + 0.06 * len(shown)
+    with gallery.plot("cost", height, "Quality against size and speed", caption) as figure:
+        grid = figure.subplots(len(sources), 2, squeeze=False, sharey="row")
+        for (row, source), (column, cost) in product(enumerate(sources), enumerate(COSTS)):
+            axes, (title, unit) = grid[row, column], COSTS[cost]
+            for entry in study.entries:
+                if entry.system.trained_on in ("", source) and entry.info[cost]:
+                    result, mark = study.result(entry.name, source), marks[entry.system.name]
+                    x = entry.info[cost] / unit
+                    axes.plot([x, x], result.intervals[metric], color=mark["color"], linewidth=0.7)
+                    axes.plot(x, result.scores[metric], **mark)
+            axes.set(xscale="log", xlabel=title, title=f"tested on {source}")
+            low, high = axes.get_xlim()
+            steps = (1,) if high / low > 300 else (1, 3) if high / low > 10 else "all"
+            axes.xaxis.set_major_locator(LogLocator(subs=steps))
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:,g}"))
+            axes.xaxis.set_minor_formatter(NullFormatter())
+            axes.grid()
+            grid[row, 0].set_ylabel(NAMES[metric])
+        _legend(figure, {name: mark for name, mark in marks.items() if name in shown})

@@ -1,0 +1,140 @@
+"""The tables about the data and the captions: Table 2, caption health, vocabulary and cost."""
+
+from statistics import fmean
+
+from legenda.metrics.health import TITLES
+from legenda.metrics.results import HUMAN
+from legenda.metrics.tokens import words
+from legenda.report.score_tables import HUMAN_NAME
+from legenda.report.study import Study
+from legenda.report.table import Cell, Number, Panel, Table
+
+
+def table2(study: Study) -> Table:
+    numbers = {"images": 0, "mean_length": 1, "std_length": 1, "distinct_words": 0}
+    panels = [
+        Panel(
+            source,
+            [
+                [line["split"], *(Number(line[key], n) for key, n in numbers.items())]
+                for line in study.described["table2"]
+                if line["source"] == source
+            ],
+        )
+        for source in study.params.sources
+    ]
+    return Table(
+        "table2",
+        "Table 2. The caption sources",
+        "Lengths are in words, without punctuation.",
+        ["Split", "Images", "Mean length", "SD", "Distinct words"],
+        panels,
+        "Source",
+    )
+
+
+def cut_table(study: Study) -> Table:
+    lines: list[list[Cell]] = [
+        [
+            cut["decoder"],
+            cut["source"],
+            Number(cut["max_tokens"], 0),
+            Number(100 * cut["cut"] / cut["captions"], 1),
+        ]
+        for cut in study.described["cuts"]
+    ]
+    note = "The share of each source's captions that a decoder's token limit shortens."
+    columns = ["Decoder", "Source", "Token limit", "Cut short %"]
+    return Table("cuts", "Captions cut short in training", note, columns, [Panel("", lines)])
+
+
+def health_table(study: Study) -> Table:
+    """The figures that do not depend on the references."""
+    keys = [key for key in TITLES if key != "unseen_words"]
+
+    def line(name: str, shown: str, source: str) -> list[Cell]:
+        result = study.result(name, source)
+        cells: list[Cell] = [shown]
+        for key in keys:
+            value, scale = result.health[key], 100 if key.endswith("_share") else 1
+            cells.append(
+                None if value is None else Number(value * scale, int(key != "distinct_words"))
+            )
+        return [*cells, Number(result.empty, 0)]
+
+    first = study.params.sources[0]
+    lines = [line(e.name, e.name, e.system.trained_on or first) for e in study.entries]
+    lines += [
+        line(HUMAN, f"{HUMAN_NAME}, {row.tested_on}", row.tested_on)
+        for row in study.rows
+        if row.kind == "human"
+    ]
+    titles = [TITLES[key] + " %" * key.endswith("_share") for key in keys]
+    return Table(
+        "health",
+        "Caption health",
+        "A dangling word is an article, preposition or conjunction: the sign of a cut-off caption."
+        " Empty captions, which include a VLM's refusals and cut-off answers, score 0.",
+        ["System", *titles, "Empty"],
+        [Panel("", lines)],
+    )
+
+
+def vocabulary_table(study: Study) -> Table:
+    """The comparison of the paper's section 5.2."""
+    said = {entry.name: [words(caption) for caption in entry.captions] for entry in study.entries}
+    panels = []
+    for source, references in study.references.items():
+        known = [{word for text in texts for word in words(text)} for texts in references]
+        lines: list[list[Cell]] = []
+        for entry in study.entries:
+            if entry.system.trained_on in ("", source):
+                health = study.result(entry.name, source).health
+                new = fmean(
+                    len(set(caption) - seen)
+                    for caption, seen in zip(said[entry.name], known, strict=True)
+                )
+                length, distinct, unseen = (
+                    health[key] or 0 for key in ("mean_length", "distinct_words", "unseen_words")
+                )
+                cells = [Number(length, 1), Number(new, 1), Number(distinct, 0), Number(unseen, 0)]
+                lines.append([entry.system.name, *cells])
+        panels.append(Panel(f"tested on {source}", lines))
+    return Table(
+        "vocabulary",
+        "Vocabulary",
+        "As in the paper's section 5.2. A new word is in none of that image's references, so the"
+        " lexical metrics count it as an error even when it is true of the image.",
+        [
+            "System",
+            "Words a caption",
+            "New words a caption",
+            "Distinct words",
+            TITLES["unseen_words"],
+        ],
+        panels,
+        "References",
+    )
+
+
+def cost_table(study: Study) -> Table:
+    def number(value: float | None, unit: float, digits: int) -> Cell:
+        return None if value is None else Number(value / unit, digits)
+
+    lines: list[list[Cell]] = [
+        [
+            entry.name,
+            number(entry.info["parameters"], 1e6, 2),
+            number(entry.info["seconds_per_image"], 1e-3, 1),
+            number(entry.info.get("run", {}).get("seconds"), 1, 0),
+            number(entry.info.get("run", {}).get("best_epoch"), 1, 0),
+        ]
+        for entry in study.entries
+    ]
+    return Table(
+        "cost",
+        "Size and speed",
+        "Wall times, on whatever machine ran each stage. A dash is unknown or does not apply.",
+        ["System", "Parameters (millions)", "ms an image", "Training (s)", "Best epoch"],
+        [Panel("", lines)],
+    )

@@ -1,0 +1,99 @@
+"""The findings in sentences, computed from the results."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from legenda.errors import listing
+from legenda.report.drop import Drop, by_direction
+from legenda.report.rows import NAMES, Row, metrics_of, sources_of
+from legenda.report.score_tables import at_home, best_of
+from legenda.report.significance import Tests
+from legenda.report.table import Number
+
+Finding = tuple[str, str]  # a headline, and its evidence
+
+RIVALS = {"baseline": "simple baseline", "vlm": "zero-shot model", "outside": "untrained system"}
+
+
+def summarise(rows: Sequence[Row], drops: Sequence[Drop], tests: Tests) -> list[Finding]:
+    best = [_best(at_home(rows, source), tests) for source in sources_of(rows)]
+    return [*filter(None, best), *_costs(drops, tests)]
+
+
+def _score(row: Row, metric: str) -> str:
+    number = Number(row.scores[metric], interval=row.intervals.get(metric))
+    return f"{number} {number.bounds}".strip()
+
+
+def _best(rows: Sequence[Row], tests: Tests) -> Finding | None:
+    models = [row for row in rows if row.kind == "model"]
+    metrics = metrics_of(models or rows)
+    if not metrics or not (best := best_of(models or rows, metrics[0])):
+        return None
+    metric, what = metrics[0], "trained model" if models else "system"
+    others = [row for row in models if row is not best]
+    evidence = [f"Its {NAMES[metric]} is {_score(best, metric)}."]
+    if others and len(metrics) > 1:
+        led = sum(
+            top is not None and best.scores.get(each) == top.scores[each]
+            for each in metrics
+            for top in [best_of(models, each)]
+        )
+        evidence.append(f"It leads the {len(models)} models on {led} of {len(metrics)} metrics.")
+    if others and tests.pairs:
+        tied = [row.system for row in others if tests.tied(best, row, metric)]
+        evidence.append(
+            f"Its lead is significant over {len(others) - len(tied)} of the other {len(others)}:"
+            f" not over {listing(tied, 4)}."
+            if tied
+            else "Its lead over every other model is significant."
+        )
+    for kind, title in RIVALS.items():
+        rival = best_of([row for row in rows if row.kind == kind], metric)
+        if models and rival:
+            side = "above" if rival.scores[metric] > best.scores[metric] else "below"
+            test = tests.between(rival, best, metric)
+            verdict = f"significantly {side} it" if test and test.significant else ""
+            verdict = verdict or ("not significantly different" if test else "")
+            evidence.append(
+                f"The best {title}, {rival.system}, scores {rival.scores[metric]:.2f}"
+                f"{verdict and f', {verdict}'}."
+            )
+    evidence += [
+        f"A reference scored against the others gets {row.scores[metric]:.2f}."
+        for row in rows
+        if row.kind == "human" and metric in row.scores
+    ]
+    is_best = "the best" if others or not models else "the only"
+    headline = f"On {best.tested_on} references, {best.system} is {is_best} {what}."
+    return headline, " ".join(evidence)
+
+
+def _costs(drops: Sequence[Drop], tests: Tests) -> Iterator[Finding]:
+    of_models = [drop for drop in drops if drop.same.kind == "model"]
+    for (trained_on, tested_on), group in by_direction(of_models).items():
+        mean, metrics = fmean(drop.mean for drop in group), list(group[0].points)
+        over = f"the mean of {len(metrics)} metrics" if len(metrics) > 1 else NAMES[metrics[0]]
+        evidence = [f"That is {over}, on {tested_on} references."]
+        if len(group) > 1:
+            worst, *_, least = sorted(group, key=lambda drop: drop.mean)
+            evidence.append(
+                f"Across {len(group)} models the change runs from {Number(worst.mean)}"
+                f" ({worst.same.system}) to {Number(least.mean)} ({least.same.system})."
+            )
+        if len(metrics) > 1:
+            moves = {metric: fmean(drop.points[metric] for drop in group) for metric in metrics}
+            most = max(moves, key=lambda metric: abs(moves[metric]))
+            evidence.append(f"{NAMES[most]} moves most, by {Number(moves[most])}.")
+        if found := [test for drop in group if (test := tests.of(drop))]:
+            sure = [test.difference for test in found if test.significant]
+            losses, gains = sum(x < 0 for x in sure), sum(x > 0 for x in sure)
+            evidence.append(
+                f"The loss is significant for {losses} of {len(found)}"
+                + (f", and {gains} gained significantly." if gains else ".")
+            )
+        effect = f"{'costs' if mean <= 0 else 'gains'} {abs(mean):.2f} points"
+        yield (
+            f"Training on {trained_on} instead of {tested_on} captions {effect}.",
+            " ".join(evidence),
+        )
