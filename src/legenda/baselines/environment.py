@@ -12,13 +12,12 @@ import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from filelock import FileLock
 
 from legenda.errors import LegendaError
-from legenda.files import cache_folder
+from legenda.files import cache_folder, whole_or_nothing
 
 
 def build_layer(packages: list[str]) -> Path:
@@ -29,16 +28,14 @@ def build_layer(packages: list[str]) -> Path:
         if layer.is_dir():
             return layer
         print(f"Installing {', '.join(packages)} into {layer}", file=sys.stderr)
-        with TemporaryDirectory(dir=layer.parent) as scratch:
-            target = Path(scratch, "layer")  # renamed once whole, so a kill leaves no half layer
-            install = ["install", "--no-deps", "--only-binary=:all:", f"--target={target}"]
+        with whole_or_nothing(layer) as draft:
+            install = ["install", "--no-deps", "--only-binary=:all:", f"--target={draft}"]
             pip = subprocess.run(
                 [sys.executable, "-m", "pip", *install, *packages], capture_output=True, text=True
             )
             if pip.returncode:
                 cause = pip.stderr.strip().rpartition("\n")[2]
                 raise LegendaError(f"pip could not install {', '.join(packages)}: {cause}")
-            target.rename(layer)
     return layer
 
 

@@ -103,7 +103,7 @@ class LocalVlm:
                 rows = self._generate(self._inputs(images), images)
         except torch.OutOfMemoryError:
             raise LegendaError(
-                f"{self.entry.checkpoint} ran out of GPU memory. Lower its batch_size, or set four_bit"
+                f"{self.entry.checkpoint} ran out of GPU memory. Lower batch_size, or set four_bit"
             ) from None
         seconds = (time.perf_counter() - start) / len(images)
         return [self._read(tokens, seconds) for tokens in rows]

@@ -1,0 +1,67 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from legenda.baselines.answers import Answer, AnswerStore, judge
+from legenda.baselines.settings import Vlm
+
+ENTRY = Vlm(checkpoint="model", prompt="caption pt")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Desculpe, mas não posso ajudar com isso.",
+        "Sinto muito, eu não consigo ver a imagem.",
+        "**Não posso** identificar pessoas em imagens.",
+        "I’m sorry, I can’t help with that.",
+        "I am unable to describe this.",
+    ],
+)
+def test_a_refusal_in_plain_words_is_no_caption(text):
+    assert judge(Answer(text, "finished", 1), ENTRY) == ("refused", "")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"Desculpe" escrito em um muro.',
+        "Um homem segura uma placa que diz: não posso respirar.",
+        "Não há ninguém na praia.",
+    ],
+)
+def test_a_description_with_a_refusals_words_is_a_caption(text):
+    assert judge(Answer(text, "finished", 1), ENTRY) == ("ok", text)
+
+
+@pytest.mark.parametrize(
+    ("text", "judged"),
+    [
+        ("caption pt\nUm  cão.\n", ("ok", "Um cão.")),
+        ("caption pt", ("empty", "")),
+        (" .", ("empty", "")),
+    ],
+)
+def test_an_echoed_prompt_and_stray_space_are_dropped(text, judged):
+    assert judge(Answer(text, "finished", 1), ENTRY) == judged
+
+
+def test_a_cut_answer_is_scored_only_where_the_entry_says_so():
+    cut, lenient = Answer("Um cão que", "truncated", 1), Vlm(checkpoint="m", score_truncated=True)
+    assert judge(cut, ENTRY) == ("truncated", "")
+    assert judge(cut, lenient) == ("ok", "Um cão que")
+
+
+@given(st.text(), st.sampled_from(["finished", "truncated", "refused"]))
+def test_there_is_a_caption_exactly_when_the_status_is_ok(text, ending):
+    status, caption = judge(Answer(text, ending, 1), ENTRY)
+    assert (status == "ok") == bool(caption)
+    assert len(caption.splitlines()) <= 1
+
+
+def test_other_weights_or_another_revision_have_their_own_answers():
+    answer = Answer("Um cão.", "finished", 0.5, 10, 3, 1000)
+    AnswerStore(ENTRY, "weights").put("digest", answer)
+    assert AnswerStore(ENTRY, "weights").get("digest") == answer
+    assert AnswerStore(ENTRY, "retrained").get("digest") is None
+    assert AnswerStore(ENTRY.model_copy(update={"revision": "b"}), "weights").get("digest") is None

@@ -1,0 +1,97 @@
+"""Remote code in its real, separate environment, which pip installs."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from miniature_vlms import photos
+
+from legenda.baselines.environment import build_layer, layered_worker
+from legenda.baselines.vlm import caption_files
+from legenda.errors import LegendaError
+from legenda.params import load_params
+
+pytestmark = pytest.mark.slow
+TESTS = Path(__file__).parents[1]
+
+# Saves both imitations, and prints what ViTucano's own chat() says about each photo.
+BUILD = """
+from pathlib import Path
+from imitation_vlms import *
+from miniature_vlms import TEXT, photos, save, tokenizer
+
+ImitationConfig.register_for_auto_class()
+LikePhi3Processor.register_for_auto_class()
+for kind in (LikeVitucano, LikePhi3):
+    kind.register_for_auto_class("AutoModelForCausalLM")
+words = tokenizer()
+words.chat_template = "user {{ messages[0].content }} assistant"
+save("phi3-vision", LikePhi3(ImitationConfig(**TEXT)), LikePhi3Processor(words))
+save("vitucano-1b", model := LikeVitucano(ImitationConfig(**TEXT)), words)
+for file in photos(Path()):
+    print(model.eval().chat("caption pt", words, str(file), 25)[0])
+"""
+
+
+@pytest.fixture(scope="module")
+def entries():
+    return load_params(TESTS.parent / "params.yaml").vlms
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory, entries):
+    folder = tmp_path_factory.mktemp("remote")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LEGENDA_CACHE", str(folder))
+        layer = build_layer(entries["vitucano-1b"].packages)
+    env = os.environ | {"PYTHONPATH": f"{layer}{os.pathsep}{TESTS}"}
+    said = subprocess.check_output([sys.executable, "-c", BUILD], cwd=folder, env=env, text=True)
+    return folder, said.splitlines()[-4:]
+
+
+@pytest.fixture
+def caption(built, entries, tmp_path, monkeypatch):
+    """Captions four photos by an entry of params.yaml, with its imitation as the checkpoint."""
+    monkeypatch.setenv("LEGENDA_CACHE", str(built[0]))
+    monkeypatch.setenv("HF_MODULES_CACHE", str(tmp_path))
+
+    def run(name, **changes):
+        changes |= {"checkpoint": str(built[0] / name), "prompt": "caption pt", "four_bit": False}
+        entry = entries[name].model_copy(update=changes)
+        return caption_files(name, photos(tmp_path), entries={name: entry})
+
+    return run
+
+
+def test_vitucanos_path_gives_what_chat_gives_and_sees_a_cut(built, caption, capfd):
+    records = caption("vitucano-1b", temperature=0, score_truncated=False)
+    assert [record["raw"] for record in records] == built[1]
+    assert len(set(built[1])) > 1
+    cut = [len(text.split()) == 25 for text in built[1]]
+    assert any(cut)
+    assert [record["status"] == "truncated" for record in records] == cut
+    assert capfd.readouterr().out == ""
+
+
+def test_phi3s_path_answers_for_each_image_without_the_prompt(caption):
+    captions = [record["caption"] for record in caption("phi3-vision")]
+    assert len(set(captions)) > 1
+    assert all(word.startswith("w") for text in captions for word in text.split())
+
+
+def test_a_fault_in_the_other_process_is_a_short_message(built, entries, caption):
+    entry = entries["vitucano-1b"].model_copy(update={"checkpoint": str(built[0])})
+    with layered_worker(entry.packages) as call:
+        with pytest.raises(LegendaError, match="can't load"):
+            call(entry)
+        with pytest.raises(LegendaError, match="process ended"):
+            call([])
+
+
+def test_a_failed_install_leaves_no_layer(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    with pytest.raises(LegendaError, match="pip could not install transformers==0"):
+        build_layer(["transformers==0"])
+    assert not any(path.is_dir() for path in (tmp_path / ".cache/environments").iterdir())
