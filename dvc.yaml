@@ -99,7 +99,7 @@ stages:
       encoder: ${study.encoders}
       decoder: ${study.decoders}
       source: ${sources}
-    cmd: ${stage} train ${key}
+    cmd: ${launcher} ${code}/stages train ${key}
     deps:
       - data/images
       - data/validated/${item.source}.json
@@ -119,7 +119,7 @@ stages:
   train-own:
     matrix:
       source: ${sources}
-    cmd: ${stage} train own-${key}
+    cmd: ${launcher} ${code}/stages train own-${key}
     deps:
       - data/images
       - data/validated/${item.source}.json
@@ -245,6 +245,48 @@ stages:
     metrics:
       - reports/metrics.json:
           cache: false
+
+  repeat:
+    matrix:
+      encoder: ${study.encoders}
+      decoder: ${study.decoders}
+      source: ${sources}
+      seed: ${study.seeds}
+    desc: Train and caption again with another seed.
+    cmd: ${stage} repeat ${item.seed} ${item.encoder}-${item.decoder}-${item.source}
+    deps:
+      - data/images
+      - data/validated/${item.source}.json
+      - data/pins/encoders/${item.encoder}
+      - data/pins/decoders/${item.decoder}
+      - ${code}/stages/repeat.py
+      - ${code}/stages/train.py
+      - ${code}/stages/caption.py
+      - ${code}/captioner
+      - ${code}/data/images.py
+      - ${code}/metrics/cider.py
+      - ${code}/metrics/lexical.py
+      - ${code}/metrics/rouge.py
+      - ${code}/metrics/tokens.py
+    params: [seed, label, study.recipe, study.search]
+    outs:
+      - models/seed-${item.seed}/${item.encoder}-${item.decoder}-${item.source}
+      - data/predictions/seed-${item.seed}/${item.encoder}-${item.decoder}-${item.source}
+
+  score-repeat:
+    foreach: ${study.seeds}
+    do:
+      cmd: ${stage} repeat ${item}
+      deps:
+        - data/images
+        - data/validated
+        - data/predictions/seed-${item}
+        - data/pins/scorers
+        - ${code}/stages/score.py
+        - ${code}/metrics
+      params: [seed, sources, score, study.encoders, study.decoders]
+      outs:
+        - data/scores/seed-${item}
 
   own:
     desc: Your own model, trained, scored and registered in MLflow.

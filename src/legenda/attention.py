@@ -59,7 +59,7 @@ def explain(
     beams: int | None = None,
     length_penalty: float | None = None,
 ) -> Explanation:
-    """The last block's cross-attention, averaged over heads, for the caption that search returns."""
+    """The last block's cross-attention, averaged over heads, for the caption returned."""
     pixels = captioner.encoder.pixels([image])
     features = captioner.features(pixels)
     [tokens] = captioner.search(features, beams, length_penalty)

@@ -2,10 +2,10 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 
@@ -21,11 +21,17 @@ def write_json(path: Path, value: object) -> None:
 @contextmanager
 def whole_or_nothing(path: Path) -> Iterator[Path]:
     """Write a file or folder at the draft path. It becomes `path` only if all goes well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        yield draft
-        draft.replace(path)
+    drafts = path.with_name(f".draft-{path.name}")
+    shutil.rmtree(drafts, ignore_errors=True)  # a killed process leaves its draft behind
+    drafts.mkdir(parents=True)
+    try:
+        yield drafts / path.name
+        (drafts / path.name).replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)  # a full disk's error names no file
+        raise
+    finally:
+        shutil.rmtree(drafts)
 
 
 def project_root() -> Path:

@@ -28,6 +28,7 @@ class Study(Settings):
     decoders: list[Name]
     recipe: Recipe
     search: Search
+    seeds: list[NonNegativeInt]
     vlms: list[Name]
     baselines: list[Literal["consensus", "nearest"]] = Field(min_length=1)
     nearest_encoder: Name
@@ -44,6 +45,7 @@ class Model(Settings):
 class Params(Settings):
     label: str
     seed: NonNegativeInt
+    launcher: str
     sources: list[Name] = Field(min_length=1)
     data: Data
     demo: dict[Literal["dataset", "checkpoints"], DemoPart]
@@ -65,6 +67,9 @@ class Params(Settings):
         _choose("study.nearest_encoder", [study.nearest_encoder], self.encoders)
         _choose("study.vlms", study.vlms, self.vlms)
         _distinct("sources", self.sources)
+        _distinct("study.seeds", map(str, study.seeds))
+        if study.seeds and not (study.encoders and study.decoders):
+            raise ValueError("study.seeds: the study has no models to repeat")
         pairs = [f"{encoder}-{decoder}" for encoder in study.encoders for decoder in study.decoders]
         _distinct("study", ["own", "human", *pairs, *study.baselines, *study.vlms, *study.outside])
         return self

@@ -26,10 +26,11 @@ class System:
     lane: str = "study"
     encoder: str = ""
     decoder: str = ""
+    seed: int = 0
 
     @property
     def key(self) -> str:
-        """Unique among all systems."""
+        """Unique in its lane, and between the study and your own model."""
         return f"{self.name}-{self.trained_on}" if self.trained_on else self.name
 
     @property
@@ -42,21 +43,32 @@ class System:
         return PREDICTIONS / self.lane / (self.trained_on if self.lane == "own" else self.key)
 
 
+def repeats(params: Params) -> dict[str, int]:
+    """The lanes that repeat the study, each with its seed."""
+    return {f"seed-{seed}": seed for seed in params.study.seeds if seed != params.seed}
+
+
 def systems(params: Params, lane: str | None = None) -> list[System]:
-    """Every system, or those of one lane. Never taken from a folder's listing."""
+    """The systems of one lane, or of the study and your own. Never from a folder's listing."""
     study, own, sources = params.study, params.model, params.sources
+
+    def grid(lane: str, seed: int) -> list[System]:
+        return [
+            System(f"{encoder}-{decoder}", source, "model", lane, encoder, decoder, seed)
+            for encoder, decoder, source in product(study.encoders, study.decoders, sources)
+        ]
+
+    if lane in repeats(params):
+        return grid(lane, repeats(params)[lane])
     found = [
-        System(f"{encoder}-{decoder}", source, "model", "study", encoder, decoder)
-        for encoder, decoder, source in product(study.encoders, study.decoders, sources)
+        *grid("study", params.seed),
+        *(System("own", s, "model", "own", own.encoder, own.decoder, params.seed) for s in sources),
+        *(System(name, source, "baseline") for name, source in product(study.baselines, sources)),
+        *(System(name, "", "vlm") for name in study.vlms),
+        *(System(name, "", "outside") for name in study.outside),
     ]
-    found += [System("own", source, "model", "own", own.encoder, own.decoder) for source in sources]
-    found += [
-        System(name, source, "baseline") for name, source in product(study.baselines, sources)
-    ]
-    found += [System(name, "", "vlm") for name in study.vlms]
-    found += [System(name, "", "outside") for name in study.outside]
     return [system for system in found if lane in (None, system.lane)]
 
 
-def system(params: Params, key: str) -> System:
-    return {each.key: each for each in systems(params)}[key]
+def system(params: Params, key: str, lane: str | None = None) -> System:
+    return {each.key: each for each in systems(params, lane)}[key]

@@ -46,7 +46,7 @@ def test_a_cut_decoder_keeps_its_first_pretrained_layers(tiny):
     whole = AutoModel.from_pretrained(tiny("bert")).encoder.layer
     assert len(layers) == 1
     assert torch.equal(layers[0].output.dense.weight, whole[0].output.dense.weight)
-    with pytest.raises(LegendaError, match="decoder_layers is 3, but .* has 2"):
+    with pytest.raises(LegendaError, match=r"decoder_layers is 3, but .* has 2"):
         Captioner.join(tiny("vit"), tiny("bert"), layers=3)
 
 
@@ -61,7 +61,7 @@ def test_missing_weights_are_an_error_and_not_noise(tiny, tmp_path):
     file = tmp_path / "model.safetensors"
     write_checkpoint(tmp_path, "vit")
     save_file({k: v.clone() for k, v in load_file(file).items() if "cls_token" not in k}, file)
-    with pytest.raises(LegendaError, match="has no weights for .*cls_token"):
+    with pytest.raises(LegendaError, match=r"has no weights for .*cls_token"):
         Captioner.join(str(tmp_path), tiny("bert"))
 
 

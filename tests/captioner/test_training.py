@@ -87,7 +87,7 @@ def test_the_seed_decides_the_weights(train):
 def test_each_epoch_takes_every_image_once_in_a_new_order(train, monkeypatch):
     seen = []
 
-    def step(self, inputs, captions):
+    def step(self, inputs, captions, share):
         seen.extend(tuple(each[0]) for each in captions)
         return torch.tensor(1.0)
 
@@ -114,8 +114,10 @@ def test_the_best_epoch_on_validation_is_kept(train, monkeypatch, tmp_path, metr
     assert [torch.equal(weights[name], each[0]) for each in after] == [e == best for e in (1, 2, 3)]
 
 
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_a_resumed_training_ends_with_the_weights_of_an_unbroken_one(train, tmp_path, precision):
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+def test_a_resumed_training_ends_with_the_weights_of_an_unbroken_one(
+    train, tmp_path, monkeypatch, precision
+):
     def interrupt(point):
         if point["epoch"] == 2:
             raise KeyboardInterrupt
@@ -123,10 +125,14 @@ def test_a_resumed_training_ends_with_the_weights_of_an_unbroken_one(train, tmp_
     options, epochs = {"epochs": 4, "precision": precision}, []
     with pytest.raises(KeyboardInterrupt):
         train(state=tmp_path / "state.pt", log=interrupt, **options)
-    resumed, progress = train(state=tmp_path / "state.pt", log=epochs.append, **options)
+    steps, step = [], training.Learner.step
+    with monkeypatch.context() as patch:
+        patch.setattr(training.Learner, "step", lambda *given: steps.append(1) or step(*given))
+        resumed, progress = train(state=tmp_path / "state.pt", log=epochs.append, **options)
     unbroken, expected = train(**options)
 
-    assert [point["epoch"] for point in epochs] == [3, 4]
+    assert epochs == progress.curve
+    assert len(steps) == 4, "two epochs of two steps were left"
     assert progress.curve == expected.curve
     assert same(resumed, unbroken)
 
@@ -139,6 +145,6 @@ def test_a_frozen_encoder_keeps_its_weights(train, tiny, split):
 
 
 def test_a_loss_that_is_not_finite_stops_the_training_and_saves_nothing(train, tmp_path):
-    with pytest.raises(LegendaError, match="not finite in epoch 1. Lower learning_rate"):
+    with pytest.raises(LegendaError, match=r"not finite in epoch 1. Lower learning_rate"):
         train(state=tmp_path / "state.pt", learning_rate=1e30)
     assert not (tmp_path / "state.pt").exists()

@@ -59,7 +59,7 @@ class Encoder:
         return hashlib.sha256(self.processor.to_json_string().encode()).hexdigest()[:16]
 
     def features_key(self) -> str:
-        """Changes whenever the features could, and not when the same weights are saved elsewhere."""
+        """Changes whenever the features could, but not when the weights move to another folder."""
         digest = hashlib.sha256(f"{self.model.config.model_type} {self.pixels_key()}".encode())
         for name, weight in self.model.named_parameters():
             if "pooler." not in name:  # unused, and random where the checkpoint has none

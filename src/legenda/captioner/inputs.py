@@ -1,4 +1,4 @@
-"""Pixels and frozen features: derived once for each image, then read from disk a batch at a time."""
+"""Pixels and frozen features: derived once an image, then read from disk a batch at a time."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from PIL.Image import Image
+from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 from transformers import (
@@ -125,6 +126,8 @@ class Captioner:
         self.model.generation_config = GenerationConfig(**settings)
         try:
             self.model.save_pretrained(folder)
+        except SafetensorError as error:  # a full disk, mostly
+            raise LegendaError(f"can't write the checkpoint: {error}") from error
         finally:
             self._set_token_weights(trained)
         tokenizer.save_pretrained(folder)

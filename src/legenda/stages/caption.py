@@ -12,8 +12,8 @@ from legenda.params import Params
 from legenda.systems import IMAGES, VALIDATED, system
 
 
-def run(params: Params, key: str) -> None:
-    model = system(params, key)
+def run(params: Params, key: str, lane: str | None = None) -> None:
+    model = system(params, key, lane)
     search, record = params.lane(model.lane).search, read_json(model.model / "run.json")
     images, ids = (
         ImageStore(IMAGES),

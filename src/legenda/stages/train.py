@@ -2,14 +2,17 @@
 
 import hashlib
 import json
-import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from legenda.captioner import training
+from legenda.captioner.team import join_team
 from legenda.data.images import ImageStore
 from legenda.files import cache_folder, read_json, whole_or_nothing, write_json
 from legenda.params import Params
@@ -33,7 +36,7 @@ def _run_record(params: Params, model: System, images: ImageStore, splits: Any) 
             "decoder": model.decoder,
             "encoder_checkpoint": params.encoders[model.encoder],
             "decoder_checkpoint": params.decoders[model.decoder],
-            "seed": params.seed,
+            "seed": model.seed,
             **params.lane(model.lane).recipe.model_dump(),
         },
         "dataset": dataset,
@@ -49,29 +52,37 @@ def _run_record(params: Params, model: System, images: ImageStore, splits: Any) 
     }
 
 
-def run(params: Params, key: str) -> None:
-    model = system(params, key)
+def _show(point: training.Point) -> None:
+    print(*(f"{name} {value:.4g}" for name, value in point.items()), sep="  ", file=sys.stderr)
+
+
+def run(params: Params, key: str, lane: str | None = None) -> None:
+    model = system(params, key, lane)
     recipe, images = params.lane(model.lane).recipe, ImageStore(IMAGES)
+    encoder, decoder = params.encoders[model.encoder], params.decoders[model.decoder]
     splits = read_json(VALIDATED / f"{model.trained_on}.json")
+    train, val = splits["train"], splits["val"]
     record = _run_record(params, model, images, splits)
-    unfinished = cache_folder("training") / record["id"]
+    state = cache_folder("training") / f"{record['id']}.pt"
 
-    with track(record) as follow:
-
-        def log(point: training.Point) -> None:
-            print(
-                *(f"{name} {value:.4g}" for name, value in point.items()), sep="  ", file=sys.stderr
-            )
-            follow(point)
-
-        encoder, decoder = params.encoders[model.encoder], params.decoders[model.decoder]
-        train, val = splits["train"], splits["val"]
-        captioner = training.build(encoder, decoder, recipe, train, params.seed)
-        done = training.fit(
-            captioner, images, train, val, recipe, params.seed, unfinished / "state.pt", log
+    with join_team() as team:
+        captioner = training.build(encoder, decoder, recipe, train, model.seed)
+        fit = partial(
+            training.fit, captioner, images, train, val, recipe, model.seed, state, team=team
         )
-        record |= {"curve": done.curve, "best_epoch": done.best_epoch, "seconds": done.seconds}
-        with whole_or_nothing(model.model) as draft:
-            captioner.save(draft)
-            write_json(draft / "run.json", record | {"parameters": captioner.parameters})
-    shutil.rmtree(unfinished, ignore_errors=True)
+        if not team.leads:
+            fit()
+            return
+        # Two queued experiments may hold the very same training. They take turns with its state.
+        with FileLock(state.with_suffix(".lock")), track(record) as follow:
+
+            def log(point: training.Point) -> None:
+                _show(point)
+                follow(point)
+
+            done = fit(log)
+            record |= {"curve": done.curve, "best_epoch": done.best_epoch, "seconds": done.seconds}
+            with whole_or_nothing(model.model) as draft:
+                captioner.save(draft)
+                write_json(draft / "run.json", record | {"parameters": captioner.parameters})
+            state.unlink()

@@ -1,0 +1,54 @@
+"""Data-parallel training under torchrun. A process that runs alone is a team of one."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, distributed
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """The one process that writes files."""
+        return self.rank == 0
+
+    def share(self, items: Sequence[Any]) -> list[Any]:
+        return list(items[self.rank :: self.size])
+
+    def gather(self, value: Any) -> list[Any]:
+        """Every process's value, in every process."""
+        values = [value] * self.size
+        if self.size > 1:
+            distributed.all_gather_object(values, value)
+        return values
+
+    def add_gradients(self, weights: Sequence[Tensor]) -> None:
+        if self.size > 1:
+            gradients = [weight.grad for weight in weights if weight.grad is not None]
+            for work in [distributed.all_reduce(each, async_op=True) for each in gradients]:
+                work.wait()
+
+
+ALONE = Team()
+
+
+@contextmanager
+def join_team() -> Iterator[Team]:
+    if not distributed.is_torchelastic_launched():
+        yield ALONE
+        return
+    if torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    distributed.init_process_group()
+    try:
+        yield Team(distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()
