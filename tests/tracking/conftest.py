@@ -18,14 +18,13 @@ class Outputs:
     def __init__(self):
         values = YAML(typ="safe").load(Path(__file__).parents[2] / "params.yaml")
         values["study"] |= {"encoders": ["swin"], "decoders": ["bertimbau"]}
-        values["study"] |= {"baselines": ["consensus"], "vlms": []}
+        values["study"] |= {"baselines": ["consensus"], "vlms": [], "seeds": []}
         self.params = parse_params(values | {"label": "Demo", "sources": ["native", "translated"]})
-        self.values = values
 
-    def record(self, key="own-native", **changes):
-        model = system(self.params, key)
+    def record(self, key="own-native", lane=None, **changes):
+        model = system(self.params, key, lane)
         return {
-            "id": f"{key}-id",
+            "id": f"{key}-{model.lane}",
             "system": model.name,
             "lane": model.lane,
             "trained_on": model.trained_on,
@@ -37,9 +36,9 @@ class Outputs:
             "started": 1_700_000_000.5,
         } | changes
 
-    def train(self, key, cider=30.0, weights=b"weights", **changes):
-        model = system(self.params, key)
-        record = self.record(key, **changes) | {
+    def train(self, key, cider=30.0, weights=b"weights", lane=None, **changes):
+        model = system(self.params, key, lane)
+        record = self.record(key, lane, **changes) | {
             "curve": [
                 {"epoch": 1, "train_loss": 3.0, "val_cider_d": cider},
                 {"epoch": 2, "train_loss": 2.0, "val_cider_d": cider - 5},
@@ -53,8 +52,8 @@ class Outputs:
         (model.model / "model.safetensors").write_bytes(weights)
         write_json(model.predictions / "info.json", {"run": record, "seconds_per_image": 0.1})
 
-    def score(self, value=50.0):
-        for lane in ("own", "study"):
+    def score(self, value=50.0, lanes=("own", "study")):
+        for lane in lanes:
             rows = [
                 {"key": each.key, "tested_on": source, "protocol": "default"}
                 | {"scores": {"cider_d": value - 10 * (source != each.trained_on)}}

@@ -3,11 +3,15 @@ import os
 import signal
 import subprocess
 import sys
-import time
+from pathlib import Path
 
 import psutil
 import pytest
+from processes import free_port, gone, server, until
 
+from legenda.errors import LegendaError
+from legenda.stages import register
+from legenda.tracking.registry import checkpoint_of
 from legenda.tracking.store import connect
 from legenda.tracking.sync import sync
 
@@ -35,20 +39,6 @@ def start(record, patience=30):
     return training, follower
 
 
-def until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.3)
-
-
-def gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
 def states():
     with connect() as store:
         runs = store.runs("tags.system = 'own' AND tags.trained_on = 'native'")
@@ -58,7 +48,7 @@ def states():
 def test_a_short_training_never_starts_mlflow(outputs):
     training, follower = start(outputs.record())
     training.communicate("finish\n")
-    until(lambda: gone(follower))
+    until(lambda: gone(follower.pid))
     assert training.returncode == 0
     assert states() == []
 
@@ -66,7 +56,7 @@ def test_a_short_training_never_starts_mlflow(outputs):
 def test_a_crash_is_a_failed_run(outputs):
     training, follower = start(outputs.record())
     training.communicate("crash\n")
-    until(lambda: gone(follower))
+    until(lambda: gone(follower.pid))
     assert states() == [("FAILED", 3)]
 
 
@@ -78,7 +68,7 @@ def test_a_killed_training_is_a_killed_run_that_its_resumption_finishes(outputs)
 
     os.killpg(training.pid, signal.SIGKILL)
     training.communicate()
-    until(lambda: gone(follower))
+    until(lambda: gone(follower.pid))
     assert states() == [("KILLED", 3)]
 
     outputs.train("own-native", started=1_800_000_000)
@@ -89,12 +79,13 @@ def test_a_killed_training_is_a_killed_run_that_its_resumption_finishes(outputs)
         assert len(store.client.get_metric_history(run.info.run_id, "train_loss")) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("training_too", [True, False])
 def test_a_dead_follower_harms_no_training_and_leaves_no_run_running(outputs, training_too):
     training, follower = start(outputs.record(), patience=0)
     until(lambda: states() == [("RUNNING", 3)])
     follower.kill()
-    until(lambda: gone(follower))
+    until(lambda: gone(follower.pid))
     if training_too:
         training.kill()
         training.communicate()
@@ -104,3 +95,35 @@ def test_a_dead_follower_harms_no_training_and_leaves_no_run_running(outputs, tr
         outputs.train("own-native")
     sync(outputs.params, "own", scored=False)
     assert states() == [("KILLED", 3) if training_too else ("FINISHED", 2)]
+
+
+@pytest.mark.slow
+def test_a_server_that_goes_down_during_a_training_loses_nothing(outputs, monkeypatch, tmp_path):
+    port = free_port()
+    command = ["mlflow", "server", "--workers", 1, "--uvicorn-opts", "--log-level warning"]
+
+    def mlflow_server():
+        return server(tmp_path, *command, port=port, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
+    with mlflow_server():
+        training, follower = start(outputs.record(), patience=0)
+        until(lambda: states() == [("RUNNING", 3)])
+    training.communicate("finish\n")
+    assert training.returncode == 0
+    until(lambda: gone(follower.pid))
+
+    outputs.everything()
+    with pytest.raises(LegendaError, match="safe with DVC"):
+        register.run(outputs.params, "study")
+    assert not Path(".mlflow/study").exists()
+
+    with mlflow_server():
+        register.run(outputs.params, "study")
+        register.run(outputs.params, "study")
+        assert states() == [("FINISHED", 2)]
+        with connect() as store:
+            assert (len(store.runs("")), len(store.client.search_model_versions())) == (7, 4)
+        champion = checkpoint_of("models:/legenda@champion")
+        assert (champion / "model.safetensors").read_bytes() == b"weights"
+    assert not Path(".mlflow/artifacts").exists()

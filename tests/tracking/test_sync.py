@@ -58,6 +58,19 @@ def test_every_system_and_the_report_is_one_run_however_often_it_is_synced(outpu
         assert Path(page).read_bytes() == Path("reports/index.html").read_bytes()
 
 
+def test_each_further_seed_has_its_own_runs_and_scores(outputs):
+    study = outputs.params.study.model_copy(update={"seeds": [outputs.params.seed, 7]})
+    outputs.params = outputs.params.model_copy(update={"study": study})
+    outputs.everything()
+    for source in outputs.params.sources:
+        outputs.train(f"swin-bertimbau-{source}", lane="seed-7")
+    outputs.score(44, ["seed-7"])
+    sync(outputs.params)
+    runs, _ = logged("tags.system = 'swin-bertimbau' AND tags.trained_on = 'native'")
+    scores = {run.info.run_name.split()[0]: run.data.metrics["on_native/cider_d"] for run in runs}
+    assert scores == {"swin-bertimbau-native": 50, "seed-7": 44}
+
+
 def test_champion_is_the_best_on_the_first_source_of_the_current_dataset(outputs):
     outputs.everything()
     outputs.train("swin-bertimbau-native", cider=100, weights=b"best demo")

@@ -49,11 +49,9 @@ def training_run(store: Store, record: Record) -> Run:
     unfinished = [run for run in runs if not is_complete(run) and not is_deleted(run)]
     if found := same or unfinished:
         return found[0]
-    name = f"{record['system']}-{record['trained_on']}"
-    if record["lane"] == "own":
-        params = record["params"]
-        name = f"own {params['encoder']}-{params['decoder']}-{record['trained_on']}"
-    return create_run(store, name, record, "model")
+    name = f"{record['params']['encoder']}-{record['params']['decoder']}-{record['trained_on']}"
+    lane = "" if record["lane"] == "study" else f"{record['lane']} "
+    return create_run(store, lane + name, record, "model")
 
 
 def complete(store: Store, run: Run, record: Record) -> None:

@@ -8,7 +8,7 @@ from mlflow.entities import Run
 
 from legenda.files import read_json
 from legenda.params import Params
-from legenda.systems import SCORES, System, system, systems
+from legenda.systems import SCORES, System, repeats, system, systems
 from legenda.tracking import registry, runs
 from legenda.tracking.live import Record
 from legenda.tracking.store import Store, connect
@@ -23,8 +23,9 @@ def sync(params: Params, lane: str | None = None, scored: bool = True) -> None:
     """
     own = system(params, f"own-{params.sources[0]}").model / "run.json"
     current = read_json(own) if scored or own.exists() else {}
+    lanes = [lane] if lane else [None, *repeats(params)]
     with connect() as store:
-        for each in systems(params, lane):
+        for each in (each for name in lanes for each in systems(params, name)):
             if each.kind == "model":
                 run = _log_training(store, each, params, scored)
             else:
@@ -58,8 +59,7 @@ def _log_training(store: Store, system: System, params: Params, scored: bool) ->
     if not scored or read_json(system.predictions / "info.json")["run"] != record:
         return None
     # Tags, as params cannot change: one training may be searched in several ways.
-    search = params.model.search if system.lane == "own" else params.study.search
-    tags = search.model_dump()
+    tags = params.lane(system.lane).search.model_dump()
     if system.lane == "own" and runs.dvc_experiment():  # it may have come from DVC's run cache
         names = [*run.data.tags.get("dvc_experiment", "").split(), runs.dvc_experiment()]
         tags["dvc_experiment"] = " ".join(dict.fromkeys(names))
