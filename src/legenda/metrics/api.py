@@ -1,0 +1,151 @@
+"""Scoring anyone's captions: the function behind `legenda score`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, get_args
+
+from PIL.Image import Image
+from pydantic import ValidationError
+
+from legenda.data.captions import Row, by_image, image_key, read_rows, record_rows
+from legenda.data.images import image_files, load_image
+from legenda.errors import LegendaError, listing
+from legenda.metrics.bootstrap import RESAMPLES
+from legenda.metrics.check import check_scorers
+from legenda.metrics.health import known_captions
+from legenda.metrics.inputs import (
+    LONGEST_PREDICTION,
+    match_predictions,
+    read_predictions,
+    require_all,
+    usable_references,
+)
+from legenda.metrics.protocols import LEXICAL
+from legenda.metrics.results import Result
+from legenda.metrics.scoring import BATCH_SIZE, Predictions, References, score_systems
+from legenda.metrics.settings import BERTIMBAU, CAPIVARA, Metric, Scoring
+
+# A caption file of any format, or the caption or captions of each image id.
+Captions = str | PathLike[str] | Mapping[Any, str | Sequence[str]]
+
+
+def score(
+    predictions: Captions | Sequence[Captions],
+    references: Captions,
+    *,
+    metrics: Sequence[str] | None = None,
+    images: str | PathLike[str] | None = None,
+    protocol: str = "default",
+    subset: bool = False,
+    human: bool = False,
+    frequencies: Captions | None = None,
+    training: Captions | None = None,
+    resamples: int = RESAMPLES,
+    bert_checkpoint: str = BERTIMBAU.checkpoint,
+    bert_layer: int = BERTIMBAU.layer,
+    clip_checkpoint: str = CAPIVARA.checkpoint,
+    batch_size: int = BATCH_SIZE,
+    encoding: str = "utf-8",
+) -> list[Result]:
+    """A result for each system's predictions. `legenda.metrics.results.compare` tests them.
+
+    metrics: by default the four lexical ones, or all six when `images` names a folder.
+    subset: score only the images that have predictions.
+    human: add a last result, for each reference against the others.
+    frequencies: captions from which CIDEr-D takes its document frequencies.
+    training: captions to look for among the predictions.
+    """
+    if metrics is None:
+        metrics = get_args(Metric) if images else LEXICAL
+    scoring = _scoring(
+        metrics=metrics,
+        protocols=[protocol],
+        resamples=resamples,
+        bertscore={"checkpoint": str(bert_checkpoint), "layer": bert_layer},
+        clipscore={"checkpoint": str(clip_checkpoint)},
+    )
+    sources = [predictions] if isinstance(predictions, str | PathLike | Mapping) else predictions
+    if not sources:
+        raise LegendaError("there are no predictions to score")
+    names = _system_names(sources)
+
+    rows = _rows(references, read_rows, encoding)
+    captions = by_image(rows)
+    aliases = {row.alias: row.image for row in rows if row.alias}
+    matched = [
+        match_predictions(name, _rows(source, read_predictions, encoding), list(captions), aliases)
+        for name, source in zip(names, sources, strict=True)
+    ]
+    ids = [image for image in captions if not subset or any(image in each for each in matched)]
+    advice = "To score only the images that have one, pass --subset"
+    for name, each in zip(names, matched, strict=True):
+        require_all(name, each, ids, "All systems need the same images" if subset else advice)
+    targets = usable_references(captions, ids)
+    if human and (single := [i for i, each in zip(ids, targets, strict=True) if len(each) < 2]):
+        raise LegendaError(f"--human needs two references an image, and {listing(single)} has one")
+
+    open_image = _opener(images, ids) if "clipscore" in scoring.metrics else None
+    check_scorers(scoring)
+
+    documents = known = None
+    if frequencies is not None:
+        counted = list(by_image(_rows(frequencies, read_rows, encoding)).values())
+        documents = (f"{_name(frequencies, 'given')}({len(counted)})", counted)
+    if training is not None:
+        known = known_captions(row.caption for row in _rows(training, read_rows, encoding))
+
+    systems = [
+        Predictions(name, name, list(each.values()), training=known)
+        for name, each in zip(names, matched, strict=True)
+    ]
+    reference_set = References(_name(references, "references"), targets, documents, human, known)
+    return score_systems(ids, systems, [reference_set], scoring, open_image, batch_size)
+
+
+def _scoring(**values: object) -> Scoring:
+    try:
+        return Scoring.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = " ".join(part for part in fault["loc"] if isinstance(part, str))
+        raise LegendaError(f"{key}: {fault['msg']}, not {fault['input']!r}") from None
+
+
+def _rows(source: Captions, read: Callable[[Path, str], list[Row]], encoding: str) -> list[Row]:
+    if not isinstance(source, Mapping):
+        return read(Path(source), encoding)
+    if not source:
+        raise LegendaError("a mapping of captions is empty")
+    records = (
+        (f"image {image}", image, list(value) if isinstance(value, tuple) else value, "", "")
+        for image, value in source.items()
+    )
+    return [row for record in records for row in record_rows(record, longest=LONGEST_PREDICTION)]
+
+
+def _name(source: Captions, otherwise: str) -> str:
+    if isinstance(source, Mapping):
+        return otherwise
+    return Path(Path(source).name.removesuffix(".gz")).stem
+
+
+def _system_names(sources: Sequence[Captions]) -> list[str]:
+    """Each file's name without its extension, or its whole path where two names are alike."""
+    names = [_name(source, f"system{number}") for number, source in enumerate(sources, 1)]
+    return [
+        name if names.count(name) == 1 or isinstance(source, Mapping) else str(source)
+        for name, source in zip(names, sources, strict=True)
+    ]
+
+
+def _opener(folder: str | PathLike[str] | None, ids: Sequence[str]) -> Callable[[int], Image]:
+    if folder is None:
+        raise LegendaError("clipscore needs the pictures. Name their folder with --images")
+    files = image_files([Path(folder)])
+    found = {image_key(path.name): path for path in files} | {path.name: path for path in files}
+    paths = [found.get(image) or found.get(image_key(image)) for image in ids]
+    if absent := [image for image, path in zip(ids, paths, strict=True) if path is None]:
+        raise LegendaError(f"{folder} has no picture for {listing(absent)}")
+    present = list(filter(None, paths))
+    return lambda index: load_image(present[index])

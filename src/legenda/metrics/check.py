@@ -1,0 +1,39 @@
+"""Whether the embedding models are at hand, and which versions they are. Loads none of them."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from legenda.checkpoints import folder_hash, require
+from legenda.errors import LegendaError
+from legenda.files import read_json
+from legenda.metrics.settings import Scoring
+
+CONFIGS = {"bertscore": "config.json", "clipscore": "open_clip_config.json"}
+
+
+def _config(metric: str, checkpoint: str) -> Path:
+    return require(f"the {metric} checkpoint", checkpoint, CONFIGS[metric])
+
+
+def check_scorers(scoring: Scoring, skip: Callable[[str], bool] | None = None) -> None:
+    """Raise if a listed metric's model can't be had. `skip` picks checkpoints not yet built."""
+    for metric in filter(CONFIGS.__contains__, scoring.metrics):
+        checkpoint = getattr(scoring, metric).checkpoint
+        if skip and skip(checkpoint):
+            continue
+        config = read_json(_config(metric, checkpoint))
+        if metric != "bertscore":
+            continue
+        layers = config.get("num_hidden_layers") or config.get("n_layers")  # DistilBERT's name
+        if not layers or "max_position_embeddings" not in config:
+            raise LegendaError(f"bertscore needs a text encoder like BERT, not {checkpoint}")
+        if (layer := scoring.bertscore.layer) > layers:
+            raise LegendaError(
+                f"the bertscore layer is {layer}, but {checkpoint} has layers 1 to {layers}"
+            )
+
+
+def revision(metric: str, checkpoint: str) -> str:
+    """The start of a hash of a folder's files, or of a hub model's commit id."""
+    folder = _config(metric, checkpoint).parent  # the hub's cache names it after the commit
+    return (folder_hash(folder) if Path(checkpoint).is_dir() else folder.name)[:10]
