@@ -250,6 +250,11 @@ def test_a_bad_file_gets_its_message(read, name, content, message):
         read(name, content)
 
 
+def test_the_length_limit_can_be_raised_for_predictions(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps({"a": "x" * 5_000}))
+    assert len(read_rows(tmp_path / "a.json", longest=5_000)[0].caption) == 5_000
+
+
 def test_two_sheets_of_captions_are_not_chosen_between(tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
         for sheet in "treino", "teste":

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from legenda.data.captions import read_captions
+from legenda.data.folder import folder_sources
 from legenda.data.images import ImageStore
 from legenda.data.language import is_foreign, is_garbled
 from legenda.data.sources import check_data
@@ -170,6 +171,14 @@ def test_the_early_check_names_what_is_absent(study, removed, message):
     study.remove(removed)
     with pytest.raises(LegendaError, match=message):
         check_data(study.params().data, ["native"])
+
+
+def test_a_folders_sources_are_named_by_its_caption_files(study):
+    for name in "auto.token.txt.gz", "~$auto.xlsx", "README.txt", "native.token.bak":
+        study.write(f"captions/{name}", "")
+    assert folder_sources(study.folder) == ["native", "auto", "translated"]
+    with pytest.raises(LegendaError, match="is not a dataset folder"):
+        folder_sources(study.folder / "images")
 
 
 def test_two_files_for_a_source_or_a_missing_split_file_are_not_guessed_at(study):

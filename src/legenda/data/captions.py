@@ -27,10 +27,13 @@ def image_key(image_id: str) -> str:
     return _EXTENSION.sub("", unicodedata.normalize("NFC", image_id))
 
 
-def read_rows(path: Path, encoding: str = "utf-8") -> list[Row]:
+def read_rows(
+    path: Path, encoding: str = "utf-8", longest: int = MAX_CAPTION_CHARACTERS
+) -> list[Row]:
     """One row for each caption, in the file's order."""
     try:
-        rows = [row for record in read_records(path, encoding) for row in record_rows(record)]
+        records = read_records(path, encoding)
+        rows = [row for record in records for row in record_rows(record, longest)]
     except LegendaError as error:
         raise LegendaError(f"{path}: {error}") from None
     if not rows:
@@ -53,7 +56,7 @@ def by_image(rows: list[Row]) -> dict[str, list[str]]:
     return captions
 
 
-def record_rows(record: Record) -> Iterator[Row]:
+def record_rows(record: Record, longest: int = MAX_CAPTION_CHARACTERS) -> Iterator[Row]:
     place, image, captions, split, alias = record
     image = _text(image, place).strip()
     if not image:
@@ -61,10 +64,10 @@ def record_rows(record: Record) -> Iterator[Row]:
     split, alias = _text(split, place).strip(), _text(alias, place)
     for cell in (captions or [""]) if isinstance(captions, list) else [captions]:
         caption = _text(cell, place)
-        if len(caption) > MAX_CAPTION_CHARACTERS:
+        if len(caption) > longest:
             raise LegendaError(
                 f"{place} has a caption of {len(caption):,} characters, and the limit is"
-                f" {MAX_CAPTION_CHARACTERS:,}. Shorten it, or look for a quote that is not closed"
+                f" {longest:,}. Shorten it, or look for a quote that is not closed"
             )
         caption = unicodedata.normalize("NFC", " ".join(caption.split()))
         yield Row(place, image, caption, split, alias)

@@ -10,6 +10,7 @@ from legenda.data.images import MAX_IMAGE_BYTES, image_files, is_image
 from legenda.errors import LegendaError, listing
 
 EXTENSIONS = ("token", "txt", "csv", "tsv", "json", "jsonl", "ndjson", "parquet", "xlsx")
+_CAPTION_FILE = re.compile(rf"(.+?)(\.({'|'.join(EXTENSIONS)}))+(\.gz)?", re.IGNORECASE)
 
 
 def has_images(folder: Path) -> bool:
@@ -26,10 +27,20 @@ def folder_images(folder: Path) -> Iterator[tuple[str, bytes]]:
     return ((file.name, file.read_bytes()) for file in tqdm(files, "packing", unit=" images"))
 
 
+def folder_sources(folder: Path) -> list[str]:
+    """The sources that the files in captions/ name: "native" first, then in order."""
+    sources = {source for file in _files(folder) if (source := _source(file))}
+    if not sources or not (folder / "images").is_dir():
+        raise LegendaError(
+            f"{folder} is not a dataset folder. It needs images/, and a file"
+            f" captions/<source>.<extension> ({', '.join(EXTENSIONS)}) for each source"
+        )
+    return sorted(sources, key=lambda source: (source != "native", source))
+
+
 def caption_file(folder: Path, source: str) -> Path:
-    files = sorted((folder / "captions").glob("[!.]*"))
-    name = re.compile(rf"{re.escape(source)}(\.({'|'.join(EXTENSIONS)}))+(\.gz)?", re.IGNORECASE)
-    match [file for file in files if name.fullmatch(file.name)]:
+    files = _files(folder)
+    match [file for file in files if _source(file).lower() == source.lower()]:
         case [file]:
             return file
         case []:
@@ -41,3 +52,13 @@ def caption_file(folder: Path, source: str) -> Path:
             )
         case several:
             raise LegendaError(f"the source '{source}' has the files {listing(several)}. Keep one")
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted((folder / "captions").glob("[!.~]*"))  # "~$name.xlsx" is Excel's lock
+
+
+def _source(file: Path) -> str:
+    """The name before the extensions, or "" for a file that holds no captions."""
+    match = _CAPTION_FILE.fullmatch(file.name)
+    return match[1] if match and match[1].lower() not in ("readme", "license", "leiame") else ""

@@ -38,7 +38,7 @@ class Columns:
 
 
 def plain(name: object) -> str:
-    """ "Nome da Imagem" -> "nomedaimagem", "Validação" -> "validacao"."""
+    """Lower-case letters and digits alone, without accents."""
     return re.sub("[^a-z0-9]", "", unicodedata.normalize("NFKD", str(name)).lower())
 
 
