@@ -54,7 +54,7 @@ def open_page(path: Path) -> None:
             times.append(time.perf_counter() - began)
             page.close()
     print(
-        f"open, {path.stat().st_size / 1e6:.1f} MB: {median(times):.2f} s to the first painted frame"
+        f"open, {path.stat().st_size / 1e6:.1f} MB: {median(times):.2f} s to the first frame"
         f" with the browser filled (median of {', '.join(f'{t:.2f}' for t in times)})"
     )
 

@@ -1,6 +1,7 @@
 """A finished study's files, made up in a moment: drawn scenes, and scores with planted effects."""
 
 import io
+from collections import defaultdict
 from pathlib import Path
 from random import Random
 
@@ -17,7 +18,7 @@ from legenda.metrics.health import health
 from legenda.metrics.results import HUMAN, Result, save_results
 from legenda.metrics.tokens import words
 from legenda.params import parse_params
-from legenda.systems import IMAGES, SCORES, VALIDATED, System, systems
+from legenda.systems import IMAGES, SCORES, VALIDATED, System, repeats, systems
 
 ALL_METRICS = ["cider_d", "bleu4", "rouge_l", "meteor", "bertscore", "clipscore"]
 SWIN_LEAD = 0.15  # over other encoders; decoders do not differ
@@ -42,6 +43,8 @@ def make_params(**changes):
         "study__nearest_encoder": "vit",
         "study__vlms": ["smol"],
         "study__outside": {},
+        "study__seeds": [],
+        "seed": 0,
         "score__metrics": ALL_METRICS,
         "score__protocols": ["default"],
         "score__resamples": 200,
@@ -123,8 +126,9 @@ def write_study(root, params, count=40, size=(64, 48), extra=""):
         test = dict(zip(ids, references, strict=True))
         write_json(root / VALIDATED / f"{source}.json", {"test": test})
 
-    results = {"study": [], "own": []}
-    for system in [*systems(params), System(HUMAN, "", "outside")]:
+    results = defaultdict(list)
+    repeated = [system for lane in repeats(params) for system in systems(params, lane)]
+    for system in [*systems(params), *repeated, System(HUMAN, "", "outside")]:
         style = styles.get(system.trained_on, NATIVE)
         seen = [scene if chance.random() < 0.7 else chance.choice(scenes) for scene in scenes]
         captions = ended([caption(scene, style, chance) for scene in seen])

@@ -57,23 +57,21 @@ def explain(
 
     The model is a folder, a hub name or a `models:/` URI. `out` is a PNG, PDF, SVG or JPEG file.
     """
+    from legenda.checkpoints import require
     from legenda.data.images import load_image
-    from legenda.files import read_json
     from legenda.report.attention import check_format, draw_attention
+    from legenda.serving import checkpoint_named, label_of
 
     check_format(out := Path(out))
     picture = load_image(Path(image))
     if out.exists() and out.samefile(image):
         raise LegendaError(f"the figure would overwrite the photo {image}. Choose another --out")
-    if str(model).startswith("models:/"):
-        from legenda.tracking.registry import checkpoint_of
-
-        model = checkpoint_of(str(model))
+    checkpoint = checkpoint_named(model)
+    require("model", checkpoint)
 
     from legenda import attention
     from legenda.captioner.model import Captioner
 
-    explanation = attention.explain(Captioner.load(model), picture, beams, length_penalty)
-    record = Path(model, "run.json")
-    draw_attention(explanation, out, read_json(record)["label"] if record.is_file() else "")
+    explanation = attention.explain(Captioner.load(checkpoint), picture, beams, length_penalty)
+    draw_attention(explanation, out, label_of(checkpoint))
     return explanation

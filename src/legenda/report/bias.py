@@ -140,7 +140,14 @@ def bias_tables(bias: Bias) -> list[Table]:
             "Captions that contradict the references",
             "The percentage of judged images with a contradiction, with its 95% Wilson interval,"
             " and the number judged (n). Lower is better. The last two rows are yardsticks.",
-            ["System", *(x for kind in KINDS for x in (f"{kind.capitalize()} %", f"{kind} n"))],
+            [
+                "System",
+                *(
+                    x
+                    for kind in KINDS
+                    for x in (f"{kind.capitalize()} %", f"{kind.capitalize()} n")
+                ),
+            ],
             [Panel("", rates)],
         ),
         Table(
@@ -155,7 +162,14 @@ def bias_tables(bias: Bias) -> list[Table]:
             "Gender errors by direction",
             "Among images whose references agree on one gender, the percentage of gendered captions"
             " that name only another. Unequal rates show which way a system leans.",
-            ["System", *(x for value in genders for x in (f"Wrong on {value} %", f"{value} n"))],
+            [
+                "System",
+                *(
+                    x
+                    for value in genders
+                    for x in (f"Wrong on {value} %", f"{value.capitalize()} n")
+                ),
+            ],
             [Panel("", by_gender)],
         ),
     ]

@@ -15,6 +15,7 @@ from legenda.report.page import browser_data, inline_photo, inline_png, write_pa
 from legenda.report.published import published_tables
 from legenda.report.rows import COLUMNS, METRICS, Row, pairing_name
 from legenda.report.score_tables import drop_tables, gap_table, score_tables
+from legenda.report.seeds import seed_findings, seed_tables
 from legenda.report.significance import Tests, run_tests
 from legenda.report.study import DESCRIBED, EXPLAINED, Study
 from legenda.report.study_figures import draw_cost, draw_curves
@@ -48,6 +49,7 @@ def report_study(study: Study, out: Path) -> None:
         *(make(study) for make in (table2, cut_table, health_table, vocabulary_table, cost_table)),
         *bias_tables(bias),
         *published_tables(study),
+        *seed_tables(study.seeds),
     ]
     if study.protocol != "paper":
         tables += score_tables(study.rows_for("paper"), Tests(), "paper")
@@ -67,6 +69,7 @@ def report_study(study: Study, out: Path) -> None:
         gallery,
         tables,
         study=study,
+        seed_findings=seed_findings(study.seeds),
         described=[(path.stem, inline_png(path)) for path in sorted(DESCRIBED.glob("*.png"))],
         cases=list(disagreements(study)),
         faults=list(faults(study, bias)),

@@ -77,9 +77,9 @@ def faults(study: Study, bias: Bias) -> Iterator[Case]:
             for fault in bias.tallies[entry.name][kind].faults:
                 found.setdefault(fault.image, (entry, fault))
         for entry, fault in list(found.values())[:EACH]:
-            about = f" ({fault.subject[1]})" if fault.subject[1] else ""
+            about = fault.subject[1].rpartition(" to ")[2]
             yield Case(
-                f"{kind.capitalize()}{about}",
+                kind.capitalize() + (about and f" ({about})"),
                 fault.image,
                 entry,
                 [text for texts in study.references.values() for text in texts[fault.image]],

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
-from legenda.report.rows import Row, metrics_of
+from legenda.report.rows import Row, metrics_of, sources_of
 
 
 @dataclass(frozen=True)
@@ -31,26 +31,24 @@ def find_drops(rows: Sequence[Row]) -> list[Drop]:
     same = {(row.system, row.tested_on): row for row in rows if row.trained_on == row.tested_on}
     pairs = [
         (row, home)
+        for source in sources_of(rows)
         for row in rows
-        if row.has_one_source and row.trained_on != row.tested_on
-        if (home := same.get((row.system, row.tested_on))) and row.scores and home.scores
+        if row.tested_on == source != row.trained_on and row.has_one_source
+        if (home := same.get((row.system, source))) and row.scores and home.scores
     ]
     used = [row for pair in pairs for row in pair]
     metrics = [metric for metric in metrics_of(used) if all(metric in row.scores for row in used)]
     return [
-        Drop(
-            cross, home, {metric: cross.scores[metric] - home.scores[metric] for metric in metrics}
-        )
+        Drop(cross, home, {m: cross.scores[m] - home.scores[m] for m in metrics})
         for cross, home in pairs
         if metrics
     ]
 
 
 def by_direction(drops: Sequence[Drop]) -> dict[tuple[str, str], list[Drop]]:
-    """By training source and test source, in the order of the test sources."""
-    sources = list(dict.fromkeys(drop.same.tested_on for drop in drops))
+    """By training source and test source."""
     groups: dict[tuple[str, str], list[Drop]] = {}
-    for drop in sorted(drops, key=lambda drop: sources.index(drop.same.tested_on)):
+    for drop in drops:
         groups.setdefault(drop.cross.pairing, []).append(drop)
     return groups
 

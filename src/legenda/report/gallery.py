@@ -32,7 +32,7 @@ class Gallery:
 
 
 def panels(figure: Figure, count: int, columns: int = 2) -> list[Axes]:
-    grid = figure.add_gridspec(ceil(count / columns), min(count, columns), wspace=0.06)
+    grid = figure.add_gridspec(ceil(count / columns), min(count, columns), wspace=0.06, hspace=0.08)
     return [figure.add_subplot(grid[n]) for n in range(count)]
 
 

@@ -7,6 +7,7 @@ A Study on Cross-Native-Translated Dataset" (github.com/laicsiifes/transformer-c
 from math import isclose
 from pathlib import Path
 
+from legenda.metrics.settings import BERTIMBAU, CAPIVARA
 from legenda.params import Params
 from legenda.report.reading import read_results
 from legenda.report.rows import METRICS, Row, metrics_of, pairing_name
@@ -16,12 +17,20 @@ from legenda.report.table import Cell, Number, Panel, Table
 PUBLISHED = Path(__file__).with_name("published.csv")
 SPLITS = {"train": 29_000, "val": 1_014, "test": 1_000}
 DISTINCT_WORDS = {"native": 18_990, "translated": 20_719}
-BERTIMBAU = "neuralmind/bert-base-portuguese-cased"
+LENGTHS = {  # mean and standard deviation
+    "native": {"train": (13.4, 5.4), "val": (13.5, 5.5), "test": (13.4, 5.4), "total": (13.4, 5.4)},
+    "translated": {
+        "train": (12.1, 5.1),
+        "val": (12.3, 5.3),
+        "test": (12.2, 5.4),
+        "total": (12.1, 5.2),
+    },
+}
 NAMES = {
     "google/vit-base-patch16-224": "vit",
     "microsoft/swin-base-patch4-window7-224": "swin",
     "facebook/deit-base-patch16-224": "deit",
-    BERTIMBAU: "bertimbau",
+    BERTIMBAU.checkpoint: "bertimbau",
     "adalbertojunior/distilbert-portuguese-cased": "distilbertimbau",
     "pierreguillou/gpt2-small-portuguese": "gportuguese2",
     "TucanoBR/ViTucano-1b5-v1": "vitucano-1b",
@@ -46,6 +55,11 @@ def _papers_sources(study: Study) -> set[str]:
     }
 
 
+def published_lengths(study: Study) -> dict[str, dict[str, tuple[float, float]]]:
+    """The paper's Table 2, for those sources that are the paper's."""
+    return {source: LENGTHS[source] for source in _papers_sources(study)}
+
+
 def _papers_name(row: Row, params: Params) -> str | None:
     """By checkpoint, not by name: the demo's miniatures have the paper's names."""
     if row.pair:
@@ -59,8 +73,8 @@ def published_tables(study: Study) -> list[Table]:
     scoring, sources = study.params.score, _papers_sources(study)
     rows = study.rows_for("paper")
     alike = {
-        "bertscore": (scoring.bertscore.checkpoint, scoring.bertscore.layer) == (BERTIMBAU, 12),
-        "clipscore": scoring.clipscore.checkpoint.removeprefix("hf-hub:") == "hiaac-nlp/CAPIVARA",
+        "bertscore": scoring.bertscore == BERTIMBAU,
+        "clipscore": scoring.clipscore == CAPIVARA,
     }
     metrics = [metric for metric in metrics_of(rows) if alike.get(metric, True)]
     theirs = {(row.system, *row.pairing): row for row in read_results(PUBLISHED)}

@@ -25,6 +25,7 @@ class Row:
     pair: tuple[str, str] | None = None  # encoder and decoder, for a model of the grid
     intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     signature: str = ""
+    parameters: int | None = None
 
     @property
     def name(self) -> str:
@@ -55,6 +56,10 @@ def metrics_of(rows: Iterable[Row], among: Iterable[str] = METRICS) -> list[str]
 
 def sources_of(rows: Iterable[Row]) -> list[str]:
     return list(dict.fromkeys(row.tested_on for row in rows))
+
+
+def signatures_of(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(row.signature for row in rows if row.signature))
 
 
 def by_pairing(rows: Iterable[Row]) -> dict[tuple[str, str], list[Row]]:

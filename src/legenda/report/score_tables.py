@@ -3,7 +3,15 @@
 from collections.abc import Mapping, Sequence
 
 from legenda.report.drop import Drop, by_direction, direction_name
-from legenda.report.rows import NAMES, Row, by_pairing, metrics_of, pairing_name, sources_of
+from legenda.report.rows import (
+    NAMES,
+    Row,
+    by_pairing,
+    metrics_of,
+    pairing_name,
+    signatures_of,
+    sources_of,
+)
 from legenda.report.significance import Tests, p_text
 from legenda.report.table import Cell, Number, Panel, Table
 
@@ -34,24 +42,26 @@ def _cell(row: Row, metric: str, rows: Sequence[Row], tests: Tests) -> Number | 
         return Number(value, interval=interval)
     place = 1 + sum(other > value for other in rivals)
     mark = "†" if place > 1 and tests.tied(row, best, metric) else ""
-    return Number(value, 2, interval, place if place <= 3 else 0, mark)
+    return Number(value, 2, interval, place if place <= 3 else 0, mark=mark)
 
 
 def _scores(name: str, title: str, groups: Mapping[str, Sequence[Row]], tests: Tests) -> Table:
     everyone = [row for rows in groups.values() for row in rows]
     metrics = metrics_of(everyone, NAMES)
+    sized = any(row.kind == "vlm" and row.parameters for row in everyone)
+
+    def line(row: Row, rows: Sequence[Row]) -> list[Cell]:
+        shown = row.system if row.has_one_source else row.name
+        size = Number(row.parameters / 1e9) if row.parameters else None
+        return [
+            HUMAN_NAME if row.kind == "human" else shown,
+            *[size] * sized,
+            *(_cell(row, metric, rows, tests) for metric in metrics),
+        ]
+
+    columns = ["System", *["Billion parameters"] * sized, *(NAMES[metric] for metric in metrics)]
     panels = [
-        Panel(
-            heading,
-            [
-                [
-                    HUMAN_NAME if r.kind == "human" else r.system if r.has_one_source else r.name,
-                    *(_cell(r, metric, rows, tests) for metric in metrics),
-                ]
-                for r in rows
-            ],
-            list(dict.fromkeys(row.signature for row in rows if row.signature)),
-        )
+        Panel(heading, [line(row, rows) for row in rows], signatures_of(rows))
         for heading, rows in groups.items()
     ]
     note = "Scores ×100. The best three of each column are bold, and the best is also italic."
@@ -59,7 +69,7 @@ def _scores(name: str, title: str, groups: Mapping[str, Sequence[Row]], tests: T
         note += " In brackets, the 95% bootstrap interval."
     if tests.pairs:
         note += " † Not significantly below the best."
-    return Table(name, title, note, ["System", *(NAMES[metric] for metric in metrics)], panels)
+    return Table(name, title, note, columns, panels)
 
 
 def score_tables(rows: Sequence[Row], tests: Tests, protocol: str = "") -> list[Table]:
@@ -78,9 +88,8 @@ def score_tables(rows: Sequence[Row], tests: Tests, protocol: str = "") -> list[
         for source in sources
         if (found := [row for row in tested(source, "model") if not row.has_one_source])
     }
-    suffix, remark = (
-        (f"_{protocol}_protocol", f", by the {protocol} protocol") if protocol else ("", "")
-    )
+    suffix = protocol and f"_{protocol}_protocol"
+    remark = protocol and f", by the {protocol} protocol"
     return [
         _scores(name + suffix, title + remark, groups, tests)
         for name, title, groups in [
@@ -119,11 +128,11 @@ def drop_tables(drops: Sequence[Drop], tests: Tests) -> list[Table]:
         Panel(
             direction_name(*pairing),
             [line(drop) for drop in group],
-            list(dict.fromkeys(drop.same.signature for drop in group if drop.same.signature)),
+            signatures_of(drop.same for drop in group),
         )
         for pairing, group in by_direction(drops).items()
     ]
-    return [Table("drop", "The drop, metric by metric", note, columns, panels, "Direction")]
+    return [Table("drop", "The drop in numbers", note, columns, panels, "Direction")]
 
 
 def gap_table(rows: Sequence[Row], tests: Tests) -> Table:

@@ -1,6 +1,6 @@
 """Everything that the pipeline has made, read once for the report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from legenda.files import read_json
 from legenda.metrics.results import HUMAN, Result, load_results
 from legenda.params import Params
 from legenda.report.rows import Row, system_name
-from legenda.systems import IMAGES, SCORES, VALIDATED, System, systems
+from legenda.systems import IMAGES, SCORES, VALIDATED, System, repeats, systems
 
 DESCRIBED = Path("reports/describe")
 EXPLAINED = Path("reports/attention")
@@ -38,6 +38,7 @@ class Study:
     references: dict[str, list[list[str]]]  # source -> each test image's captions
     entries: list[Entry]
     results: dict[tuple[str, str, str], Result]  # by system name, test source and protocol
+    repeats: dict[int, list[Result]]  # the results of each further seed
     described: dict[str, Any]  # describe.json
 
     @property
@@ -47,10 +48,7 @@ class Study:
 
     @property
     def label(self) -> str:
-        return self.label_for(self.protocol)
-
-    def label_for(self, protocol: str) -> str:
-        parts = [self.params.label, "scored by the paper protocol" * (protocol == "paper")]
+        parts = [self.params.label, "scored by the paper protocol" * (self.protocol == "paper")]
         return "; ".join(filter(None, parts))
 
     def result(self, name: str, source: str) -> Result:
@@ -60,9 +58,22 @@ class Study:
     def rows(self) -> list[Row]:
         return self.rows_for(self.protocol)
 
+    @property
+    def seeds(self) -> dict[int, list[Row]]:
+        """The rows of the grid's models under each seed, this report's own seed first."""
+        known = {entry.name: entry for entry in self.entries}
+        return {self.params.seed: [row for row in self.rows if row.pair]} | {
+            seed: [
+                _row(result, known[system_name(result.system, result.trained_on)])
+                for result in results
+                if result.protocol == self.protocol
+            ]
+            for seed, results in self.repeats.items()
+        }
+
     def rows_for(self, protocol: str) -> list[Row]:
         """Each system on each source, then the human row where there is one."""
-        known = {entry.name: entry.system for entry in self.entries}
+        known = {entry.name: entry for entry in self.entries}
         return [
             _row(result, known.get(name))
             for name in [*known, HUMAN]
@@ -71,18 +82,15 @@ class Study:
         ]
 
 
-def _row(result: Result, system: System | None) -> Row:
-    in_grid = system and system.kind == "model" and system.lane == "study"
-    return Row(
-        result.system,
-        result.trained_on,
-        result.tested_on,
-        {metric: round(score, 2) for metric, score in result.scores.items()},
-        system.kind if system else "human",
-        (system.encoder, system.decoder) if system and in_grid else None,
-        result.intervals,
-        result.signature,
-    )
+def _row(result: Result, entry: Entry | None) -> Row:
+    scores = {metric: round(score, 2) for metric, score in result.scores.items()}
+    row = Row(result.system, result.trained_on, result.tested_on, scores, "human")
+    row = replace(row, intervals=result.intervals, signature=result.signature)
+    if entry is None:
+        return row
+    system = entry.system
+    pair = (system.encoder, system.decoder) if system.encoder and system.lane == "study" else None
+    return replace(row, kind=system.kind, pair=pair, parameters=entry.info["parameters"])
 
 
 def _entry(system: System, image_ids: list[str]) -> Entry:
@@ -107,5 +115,6 @@ def load_study(params: Params) -> Study:
         {source: [test[image] for image in image_ids] for source, test in tests.items()},
         [_entry(system, image_ids) for system in systems(params)],
         {(system_name(r.system, r.trained_on), r.tested_on, r.protocol): r for r in results},
+        {seed: load_results(SCORES / lane) for lane, seed in repeats(params).items()},
         read_json(DESCRIBED / "describe.json"),
     )

@@ -12,11 +12,16 @@ from legenda.report.rows import NAMES, metrics_of
 from legenda.report.study import Study
 from legenda.report.style import COLOURS, GREY
 
-CURVES = {"train_loss": "training loss", "val_loss": "validation loss"}
+CURVES = {
+    "train_loss": "training loss",
+    "val_loss": "validation loss",
+    "val_cider_d": "validation CIDEr-D",
+}
 COSTS = {
     "parameters": ("parameters (millions)", 1e6),
     "seconds_per_image": ("seconds an image", 1),
 }
+SPACED = {"hspace": 0.08}
 Marks = dict[str, dict[str, Any]]
 
 
@@ -49,15 +54,14 @@ def draw_curves(gallery: Gallery, study: Study) -> None:
     sources, marks = study.params.sources, _marks(study)
     trained = [entry for entry in study.entries if "run" in entry.info]
     names = dict.fromkeys(entry.system.name for entry in trained)
-    curves = CURVES | {"val_cider_d": "validation CIDEr-D"}
     caption = (
         "Each model after each epoch. A ring marks the epoch that was kept. A loss is per token, so"
         " it compares only models with the same tokenizer."
     )
     height = 0.8 + 2.2 * len(sources) + 0.06 * len(names)
     with gallery.plot("curves", height, "Training curves", caption) as figure:
-        grid = figure.subplots(len(sources), len(curves), squeeze=False)
-        for (row, source), (column, key) in product(enumerate(sources), enumerate(curves)):
+        grid = figure.subplots(len(sources), len(CURVES), squeeze=False, gridspec_kw=SPACED)
+        for (row, source), (column, key) in product(enumerate(sources), enumerate(CURVES)):
             axes = grid[row, column]
             for entry in trained:
                 if entry.system.trained_on == source:
@@ -65,10 +69,10 @@ def draw_curves(gallery: Gallery, study: Study) -> None:
                     points = {point["epoch"]: point[key] for point in run["curve"]}
                     style = {"linewidth": 1, "markersize": 3.5} | mark
                     axes.plot(list(points), list(points.values()), **style)
-                    if key not in CURVES:
+                    if key == "val_cider_d":
                         kept = run["best_epoch"], points[run["best_epoch"]]
                         axes.plot(*kept, "o", color=mark["color"], fillstyle="none", markersize=9)
-            axes.set(title=f"{source}: {curves[key]}", xlabel="epoch")
+            axes.set(title=f"{source}: {CURVES[key]}", xlabel="epoch")
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
             axes.grid()
         _legend(figure, {name: marks[name] for name in names})
@@ -84,7 +88,7 @@ def draw_cost(gallery: Gallery, study: Study) -> None:
     )
     height = 0.8 + 2.4 * len(sources) + 0.06 * len(shown)
     with gallery.plot("cost", height, "Quality against size and speed", caption) as figure:
-        grid = figure.subplots(len(sources), 2, squeeze=False, sharey="row")
+        grid = figure.subplots(len(sources), 2, squeeze=False, sharey="row", gridspec_kw=SPACED)
         for (row, source), (column, cost) in product(enumerate(sources), enumerate(COSTS)):
             axes, (title, unit) = grid[row, column], COSTS[cost]
             for entry in study.entries:

@@ -5,30 +5,31 @@ from statistics import fmean
 from legenda.metrics.health import TITLES
 from legenda.metrics.results import HUMAN
 from legenda.metrics.tokens import words
+from legenda.report.published import published_lengths
 from legenda.report.score_tables import HUMAN_NAME
 from legenda.report.study import Study
 from legenda.report.table import Cell, Number, Panel, Table
 
 
 def table2(study: Study) -> Table:
-    numbers = {"images": 0, "mean_length": 1, "std_length": 1, "distinct_words": 0}
-    panels = [
-        Panel(
-            source,
-            [
-                [line["split"], *(Number(line[key], n) for key, n in numbers.items())]
-                for line in study.described["table2"]
-                if line["source"] == source
-            ],
-        )
-        for source in study.params.sources
-    ]
+    digits = {"images": 0, "mean_length": 1, "std_length": 1, "distinct_words": 0}
+    published = published_lengths(study)
+    panels = {source: Panel(source, []) for source in study.params.sources}
+    for record in study.described["table2"]:
+        source, split = record["source"], record["split"]
+        line: list[Cell] = [split, *(Number(record[key], n) for key, n in digits.items())]
+        if published:
+            line.append(
+                "{} ± {}".format(*published[source][split]) if source in published else None
+            )
+        panels[source].rows.append(line)
+    columns = ["Split", "Images", "Mean length", "SD", "Distinct words"]
     return Table(
         "table2",
         "Table 2. The caption sources",
         "Lengths are in words, without punctuation.",
-        ["Split", "Images", "Mean length", "SD", "Distinct words"],
-        panels,
+        columns + ["Length in the paper"] * bool(published),
+        list(panels.values()),
         "Source",
     )
 

@@ -12,7 +12,7 @@ from legenda.report.table import Number
 
 Finding = tuple[str, str]  # a headline, and its evidence
 
-RIVALS = {"baseline": "simple baseline", "vlm": "zero-shot model", "outside": "untrained system"}
+RIVALS = {"baseline": "simple baseline", "vlm": "zero-shot model", "outside": "other system"}
 
 
 def summarise(rows: Sequence[Row], drops: Sequence[Drop], tests: Tests) -> list[Finding]:
@@ -43,8 +43,7 @@ def _best(rows: Sequence[Row], tests: Tests) -> Finding | None:
     if others and tests.pairs:
         tied = [row.system for row in others if tests.tied(best, row, metric)]
         evidence.append(
-            f"Its lead is significant over {len(others) - len(tied)} of the other {len(others)}:"
-            f" not over {listing(tied, 4)}."
+            f"Its lead is not significant over {listing(tied, 4)}."
             if tied
             else "Its lead over every other model is significant."
         )
@@ -53,20 +52,23 @@ def _best(rows: Sequence[Row], tests: Tests) -> Finding | None:
         if models and rival:
             side = "above" if rival.scores[metric] > best.scores[metric] else "below"
             test = tests.between(rival, best, metric)
-            verdict = f"significantly {side} it" if test and test.significant else ""
-            verdict = verdict or ("not significantly different" if test else "")
+            verdict = ""
+            if test:
+                verdict = (
+                    f", significantly {side} it"
+                    if test.significant
+                    else ", not significantly different"
+                )
             evidence.append(
-                f"The best {title}, {rival.system}, scores {rival.scores[metric]:.2f}"
-                f"{verdict and f', {verdict}'}."
+                f"The best {title}, {rival.system}, scores {rival.scores[metric]:.2f}{verdict}."
             )
     evidence += [
         f"A reference scored against the others gets {row.scores[metric]:.2f}."
         for row in rows
         if row.kind == "human" and metric in row.scores
     ]
-    is_best = "the best" if others or not models else "the only"
-    headline = f"On {best.tested_on} references, {best.system} is {is_best} {what}."
-    return headline, " ".join(evidence)
+    title = f"the {'only' if len(models or rows) == 1 else 'best'} {what}"
+    return f"On {best.tested_on} references, {best.system} is {title}.", " ".join(evidence)
 
 
 def _costs(drops: Sequence[Drop], tests: Tests) -> Iterator[Finding]:

@@ -13,10 +13,12 @@ class Number:
     digits: int = 2
     interval: tuple[float, float] | None = None
     rank: int = 0  # 1 to 3 for the best three of a column
+    sd: float | None = None
     mark: str = ""  # a sign that the table's note explains
 
     def __str__(self) -> str:
-        return self._shown(self.value) + self.mark
+        spread = "" if self.sd is None else f" ± {self._shown(self.sd)}"
+        return self.mark + self._shown(self.value) + spread
 
     @property
     def bounds(self) -> str:
@@ -91,6 +93,8 @@ def _records(table: Table, label: str) -> list[list[object]]:
                 if isinstance(cell, Number):
                     for end, value in zip(("low", "high"), cell.interval or (), strict=False):
                         record[f"{column} {end}"] = Number(value, cell.digits)
+                    if cell.sd is not None:
+                        record[f"{column} sd"] = Number(cell.sd, cell.digits)
                     if cell.rank:
                         record[f"{column} rank"] = cell.rank
                     if cell.mark:
@@ -98,7 +102,7 @@ def _records(table: Table, label: str) -> list[list[object]]:
             about = {"Signature": " ; ".join(panel.signatures), "Label": label}
             records.append(record | {key: text for key, text in about.items() if text})
     used = {key for record in records for key in record}
-    parts = ("", " low", " high", " rank", " mark")
+    parts = ("", " low", " high", " sd", " rank", " mark")
     order = [table.panels_are, *(c + p for c in table.columns for p in parts), "Signature", "Label"]
     header = [key for key in dict.fromkeys(order) if key in used]
     return [[*header], *([record.get(key) for key in header] for record in records)]
@@ -161,10 +165,10 @@ def latex(table: Table, label: str) -> str:
 
     caption = re.sub(r"^Table \d+\. ", "", table.caption(label))  # LaTeX numbers it
     lines = [
-        r"% Needs \usepackage{booktabs,adjustbox}",
+        r"% Needs \usepackage{booktabs,graphicx}",
         r"\begin{table*}\centering\small",
         rf"\caption{{{_in_latex(caption)}}}\label{{tab:{table.name}}}",
-        r"\begin{adjustbox}{max width=\textwidth, max totalheight=.75\textheight}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in table.numeric)}}}",
         r"\toprule",
         line(table.columns),
@@ -174,7 +178,7 @@ def latex(table: Table, label: str) -> str:
             rf"\multicolumn{{{len(table.columns)}}}{{l}}{{\emph{{{_in_latex(panel.heading)}}}}}"
         )
         lines += [r"\midrule", *[heading + r" \\"] * bool(panel.heading), *map(line, panel.rows)]
-    lines += [r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}"]
+    lines += [r"\bottomrule", r"\end{tabular}}"]
     for signature in table.signatures:
         text = _in_latex(signature).replace(r"\textbar{}", r"\textbar\allowbreak{}")
         lines.append(rf"\par{{\raggedright\tiny Signature: {text}\par}}")

@@ -1,0 +1,85 @@
+"""How the study's scores and drops vary when it is repeated with other seeds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import fmean, median, stdev
+
+from legenda.report.drop import direction_name, find_drops
+from legenda.report.rows import (
+    NAMES,
+    Row,
+    in_words,
+    metrics_of,
+    pairing_name,
+    signatures_of,
+    sources_of,
+)
+from legenda.report.score_tables import at_home, best_of
+from legenda.report.summary import Finding
+from legenda.report.table import Cell, Number, Panel, Table
+
+Seeds = dict[int, list[Row]]  # the grid's rows under each seed
+Sample = tuple[str, str, Sequence[float]]  # a panel, a system and its numbers under one seed
+
+
+def _spread(samples: Iterable[Sample], signatures: list[str]) -> list[Panel]:
+    groups: dict[tuple[str, str], list[Sequence[float]]] = defaultdict(list)
+    for heading, system, numbers in samples:
+        groups[heading, system].append(numbers)
+    panels: dict[str, Panel] = {}
+    for (heading, system), runs in groups.items():
+        line: list[Cell] = [Number(fmean(x), sd=stdev(x)) for x in zip(*runs, strict=True)]
+        panels.setdefault(heading, Panel(heading, [], signatures)).rows.append([system, *line])
+    return list(panels.values())
+
+
+def seed_tables(seeds: Seeds) -> list[Table]:
+    if len(seeds) < 2:
+        return []
+    rows = [row for each in seeds.values() for row in each]
+    metrics, signatures = metrics_of(rows), signatures_of(rows)
+    scores = _spread(
+        ((pairing_name(*r.pairing), r.system, [r.scores[m] for m in metrics]) for r in rows),
+        signatures,
+    )
+    drops = _spread(
+        (
+            (
+                direction_name(*drop.cross.pairing),
+                drop.same.system,
+                [*drop.points.values(), drop.mean],
+            )
+            for each in seeds.values()
+            for drop in find_drops(each)
+        ),
+        signatures,
+    )
+    note = f"Mean ± sample standard deviation over the seeds {in_words(map(str, seeds))}."
+    columns = ["System", *(NAMES[metric] for metric in metrics)]
+    tables = [
+        Table("seeds", "Scores over seeds", note, columns, scores),
+        Table("seeds_drop", "The drop over seeds", note, [*columns, "Mean"], drops, "Direction"),
+    ]
+    return [table for table in tables if table.panels]
+
+
+def seed_findings(seeds: Seeds) -> list[Finding]:
+    if len(seeds) < 2:
+        return []
+    first = next(iter(seeds.values()))
+    metric, scores = metrics_of(first)[0], defaultdict(list)
+    for rows in seeds.values():
+        for row in rows:
+            scores[row.name, row.tested_on].append(row.scores[metric])
+    spreads = [stdev(each) for each in scores.values()]
+    evidence = [
+        f"That is the median standard deviation over {len(seeds)} seeds; the largest is"
+        f" {max(spreads):.2f}."
+    ]
+    for source in sources_of(first):
+        winners = (best_of(at_home(rows, source), metric) for rows in seeds.values())
+        wins = Counter(row.system for row in winners if row).most_common()
+        counted = in_words(f"{system} under {n}" for system, n in wins)
+        evidence.append(f"The study's best on {source} references is {counted} of the seeds.")
+    headline = f"The seed moves a model's {NAMES[metric]} by about {median(spreads):.2f} points."
+    return [(headline, " ".join(evidence))]

@@ -1,0 +1,40 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from legenda.errors import LegendaError
+from legenda.report.api import explain
+from legenda.report.attention import draw_attention, spotlight
+
+
+@pytest.mark.parametrize("shade", [0, 128])
+def test_the_light_falls_on_the_attended_patch_even_of_a_black_picture(shade):
+    weights = np.zeros((2, 4))
+    weights[0, 3] = 0.2
+    lit = spotlight(Image.new("RGB", (80, 40), (shade,) * 3), weights)[..., 0]
+    patches = lit.reshape(2, 20, 4, 20).mean((1, 3))
+    assert np.unravel_index(patches.argmax(), patches.shape) == (0, 3)
+    assert patches[0, 3] > 4 * patches[1, 0]
+
+
+@pytest.mark.parametrize("words", [[], ["$\\frac{$", "<b>"] * 4])
+def test_any_caption_gets_a_tile_a_word(tmp_path, words):
+    explanation = SimpleNamespace(
+        caption=" ".join(words),
+        words=words,
+        maps=np.ones((len(words), 3, 3)),
+        picture=Image.new("RGB", (48, 48)),
+    )
+    draw_attention(explanation, tmp_path / "new/figure.svg", "a label")
+    drawn = (tmp_path / "new/figure.svg").read_text("utf-8")
+    assert drawn.count("<image ") == 1 + len(words)
+    assert "(a label)" in drawn
+
+
+@pytest.mark.parametrize(("out", "cause"), [("photo.png", "overwrite"), ("figure.doc", r"\.pdf")])
+def test_a_bad_destination_is_refused_before_the_model_loads(tmp_path, out, cause):
+    Image.new("RGB", (8, 8)).save(tmp_path / "photo.png")
+    with pytest.raises(LegendaError, match=cause):
+        explain(tmp_path / "no model", tmp_path / "photo.png", tmp_path / out)

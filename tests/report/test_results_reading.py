@@ -1,0 +1,75 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from legenda.errors import LegendaError
+from legenda.report.reading import MAX_ROWS, read_results
+from legenda.report.rows import Row
+from legenda.report.table import write_csv
+
+HEADER = "system,trained_on,tested_on,cider_d,bleu4\n"
+CLEAN = HEADER + "a,native,native,50.5,20\nb,,native,40,\n"
+
+
+def read(folder, text):
+    (folder / "results.csv").write_bytes(text.encode())
+    return read_results(folder / "results.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("50.5", '"50,5 %"'),
+        "My results\n\n" + CLEAN + ",,,,\n" + HEADER,
+        "Notes,Tested on,System,Trained on,CIDEr-D,BLEU-4\nx,native,a,native,50.5,20\n"
+        ",NATIVE,b,-,40,NaN",
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
+    assert read(tmp_path, text) == [
+        Row("a", "native", "native", {"cider_d": 50.5, "bleu4": 20}),
+        Row("b", "", "native", {"cider_d": 40}, "outside"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no header"),
+        ("system,cider_d\na,1\n", "no header"),
+        (HEADER, "no score"),
+        (HEADER + "a,x,x,high\n", "line 2, cider_d: 'high'"),
+        (HEADER + "a,x,x,inf\n", "not a score"),
+        (HEADER + "a,x,x,50,5,20,1\n", "line 2 has 7 cells"),
+        (HEADER + "a,x,x,1\nA,x,x,2\n", "line 3 repeats"),
+        (HEADER + "a,x,,1\n", "line 2 needs"),
+        (HEADER + "a" * 81 + ",x,x,1\n", "80 characters"),
+        (HEADER.replace("bleu4", "CIDEr"), "two columns"),
+        (HEADER + "".join(f"m{n},x,x,1\n" for n in range(MAX_ROWS + 1)), "more than 500 rows"),
+        (HEADER + "".join(f"a,s{n},x,1\n" for n in range(7)), "more than 6 sources"),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_a_faulty_table_is_refused_with_the_cause(tmp_path, text, cause):
+    with pytest.raises(LegendaError, match=cause):
+        read(tmp_path, text)
+
+
+def test_names_are_split_into_encoder_and_decoder_only_where_they_form_a_grid(tmp_path):
+    grid = read(tmp_path, HEADER + "vit-gpt,x,x,1\nswin-gpt,x,x,2\ngpt-4o,,x,3\n")
+    assert [row.pair for row in grid] == [("vit", "gpt"), ("swin", "gpt"), None]
+    loose = read(tmp_path, HEADER + "my-model,x,x,1\nold-one,x,x,2\n")
+    assert [row.pair for row in loose] == [None, None]
+
+
+@given(st.text('ab=+@-,;"é<\\', min_size=1, max_size=12), st.integers(-999, 99_999))
+def test_what_the_report_writes_it_reads_back(tmp_path_factory, name, hundredths):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    write_csv(path, [HEADER.strip().split(","), [name, "", "native", hundredths / 100, None]])
+    [row] = read_results(path)
+    assert (row.system, row.scores) == (name, {"cider_d": hundredths / 100})

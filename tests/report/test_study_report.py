@@ -1,0 +1,153 @@
+import csv
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from synthetic_study import CROSS_LOSS
+
+from legenda.metrics.results import load_results
+from legenda.metrics.settings import BERTIMBAU
+from legenda.report.build import report_study
+from legenda.report.cases import best_models, disagreements
+from legenda.report.drop import find_drops
+from legenda.report.published import published_tables
+from legenda.report.rows import COLUMNS
+from legenda.report.significance import run_tests
+from legenda.report.study_tables import table2, vocabulary_table
+from legenda.report.summary import summarise
+from legenda.systems import SCORES
+
+
+def records(path):
+    with path.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_results_and_drops_cover_every_system_under_the_default_protocol(built):
+    study, out = built
+    results, drops = records(out / "results.csv"), records(out / "drop.csv")
+    assert list(results[0]) == COLUMNS
+    assert len(results) == 2 * len(study.entries) == 26
+    default = study.results["vit-bert (native)", "native", "default"]
+    assert results[0]["cider_d"] == f"{default.scores['cider_d']:.2f}"
+    assert [float(x["mean"]) for x in drops] == pytest.approx([-100 * CROSS_LOSS] * 12, abs=2.5)
+
+
+def test_every_table_carries_the_label_and_the_paper_protocol_is_named(built):
+    study, out = built
+    for path in out.glob("tables/*.csv"):
+        assert {record["Label"] for record in records(path)} == {f"'{study.params.label}"}
+    assert "by the paper protocol" in (out / "tables/table3_paper_protocol.md").read_text("utf-8")
+    assert "protocol:paper" in records(out / "tables/table3_paper_protocol.csv")[0]["Signature"]
+
+
+def test_planted_differences_are_significant_and_chance_ones_are_not(built):
+    study, out = built
+    drops = find_drops(study.rows)
+    findings = summarise(study.rows, drops, run_tests(study, drops))
+    (best, evidence), (cost, losses) = findings[0], findings[2]
+    assert best.startswith("On native references, swin-")
+    assert "not significant over swin-" in evidence and "vit-" not in evidence
+    assert "consensus, scores" in evidence and "significantly below it" in evidence
+    assert cost.startswith("Training on translated instead of native captions costs")
+    assert "significant for 5 of 5" in losses
+    marked = {x["System"][:4] for x in records(out / "tables/table3.csv") if x["CIDEr-D mark"]}
+    assert marked == {"swin"}
+
+
+def test_the_spread_over_seeds_is_taken_over_every_lane(built):
+    _, out = built
+    lanes = [load_results(out.parent / SCORES / lane) for lane in ("study", "seed-1", "seed-2")]
+
+    def cider(key):
+        wanted = (key, "native", "default")
+        found = (r for lane in lanes for r in lane if (r.key, r.tested_on, r.protocol) == wanted)
+        return np.array([result.scores["cider_d"] for result in found])
+
+    same, cross = cider("vit-bert-native"), cider("vit-bert-translated")
+    for name, values in (("seeds", same), ("seeds_drop", cross - same)):
+        first = records(out / f"tables/{name}.csv")[0]
+        shown = float(first["CIDEr-D"]), float(first["CIDEr-D sd"])
+        assert shown == pytest.approx((values.mean(), values.std(ddof=1)), abs=0.02)
+    assert "standard deviation over 3 seeds" in (out / "index.html").read_text("utf-8")
+
+
+def test_cases_are_the_sharpest_disagreements_in_each_direction(study_of):
+    study = study_of(sources=["native"], score__metrics=["cider_d", "clipscore"])
+    statistics = study.result(best_models(study)["native"].name, "native").statistics
+    statistics["cider_d"][[3, 7], 0] = 0, 2
+    statistics["clipscore"][[3, 7], 0] = 2, 0
+    cases = list(disagreements(study))
+    assert (cases[0].image, cases[0].title[:9]) == (3, "High CLIP")
+    assert (cases[2].image, cases[2].title[:8]) == (7, "Low CLIP")
+
+
+def test_new_words_are_counted_against_that_images_references(study_of):
+    study = study_of(sources=["native"], study__encoders=[], study__vlms=[])
+    entry = replace(study.entries[0], captions=["um gato gato preto", "Um cão."])
+    study = replace(study, entries=[entry], references={"native": [["um cão"], ["um cão"]]})
+    assert vocabulary_table(study).panels[0].rows[0][2].value == 1
+
+
+@pytest.mark.parametrize(
+    ("changes", "results", "drops", "says"),
+    [
+        (
+            {"sources": ["nativa"], "study__encoders": [], "study__vlms": []}
+            | {"score__metrics": ["clipscore"], "score__protocols": ["paper"]},
+            2,
+            0,
+            ["own is the only trained model", "scored by the paper protocol", "no Table 5"],
+        ),
+        (
+            {"sources": ["a", "b_2", "c"], "study__encoders": ["vit"], "study__decoders": ["gpt"]}
+            | {"score__metrics": ["meteor", "bleu4"], "study__outside": {"theirs": "x.json"}},
+            33,
+            9,
+            ["Training on c instead of b_2", "Its BLEU-4 is", "There are no cases"],
+        ),
+    ],
+    ids=["one source and an empty study", "three sources"],
+)
+def test_the_report_adapts_to_the_study(study_of, changes, results, drops, says):
+    out = Path("reports")
+    report_study(study_of(**changes), out)
+    assert (len(records(out / "results.csv")), len(records(out / "drop.csv"))) == (results, drops)
+    assert {record["cider_d"] for record in records(out / "results.csv")} == {""}
+    page = (out / "index.html").read_text("utf-8")
+    assert [text for text in says if text not in page] == []
+
+
+def test_published_scores_appear_only_beside_their_like(study_of):
+    study = study_of(
+        encoders={"vit": "vit", "swin": "microsoft/swin-base-patch4-window7-224"},
+        decoders={"bert": "bert", "gpt": "pierreguillou/gpt2-small-portuguese"},
+        vlms={"smol": {"checkpoint": "gpt-4o"}},
+        score__protocols=["default", "paper"],
+        score__bertscore=BERTIMBAU.model_dump(),
+        score__clipscore={"checkpoint": "another"},
+    )
+    assert published_tables(study) == []
+    for line in study.described["table2"]:  # the paper's splits and native captions
+        line["images"] = {"train": 29_000, "val": 1_014, "test": 1_000}.get(line["split"], 31_014)
+        line["distinct_words"] = 18_990
+    [table] = published_tables(study)
+    assert [panel.heading for panel in table.panels] == ["native → native", "zero-shot → native"]
+    assert table.columns[-1] == "BERTScore (paper)"
+    [[name, ours, theirs, *_]] = table.panels[0].rows
+    result = study.results["swin-gpt (native)", "native", "paper"]
+    assert (name, ours.value, theirs.value) == (
+        "swin-gpt",
+        round(result.scores["cider_d"], 2),
+        65.79,
+    )
+    assert [panel.rows[0][-1] for panel in table2(study).panels] == ["13.4 ± 5.4", None]
+
+
+def test_the_stage_imports_no_heavy_library():
+    heavy = "{'torch', 'pandas', 'mlflow'}"
+    code = f"import sys, legenda.stages.report; assert not {heavy} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
