@@ -7,8 +7,13 @@ from legenda.demo.scenes import Scene, Thing
 
 CAPTIONS = 5  # for each scene and style
 FEMININE = {"mulher", "bola", "árvore"}
-PLURALS = {"homem": "homens", "mulher": "mulheres", "cão": "cães", "azul": "azuis"}
-PLURALS |= {"marrom": "marrons"}
+PLURALS = {
+    "homem": "homens",
+    "mulher": "mulheres",
+    "cão": "cães",
+    "azul": "azuis",
+    "marrom": "marrons",
+}
 SIDES = {"left": "à esquerda", "right": "à direita", "front": "na frente", "behind": "atrás"}
 
 
@@ -80,7 +85,7 @@ STYLES = {"native": NATIVE, "translated": TRANSLATED}
 
 
 def describe(scene: Scene, style: Style, random: Random) -> list[str]:
-    """Five different captions, all true of the scene."""
+    """Five captions, all true of the scene, and different where they can be."""
     captions: dict[str, None] = {}
     for _ in range(4 * CAPTIONS):
         captions[caption(scene, style, random)] = None
@@ -99,10 +104,8 @@ def caption(scene: Scene, style: Style, random: Random) -> str:
         return phrase.format(o=_agree("o", feminine, plural), **fields)
 
     who = [_agree(pick(style.names.get(subject.noun, [subject.noun])), False, plural)]
-    if plural:
-        who.insert(0, "duas" if feminine else "dois")
-    elif random.random() < style.article:
-        who.insert(0, "uma" if feminine else "um")
+    if random.random() < style.article or plural:
+        who.insert(0, pick(["uma|duas" if feminine else "um|dois"]))
     if random.random() < style.colour:
         if subject.noun in style.clothes:
             shirt = subject.noun == "homem"  # "camisa" is feminine, "vestido" masculine

@@ -5,6 +5,7 @@ from pathlib import Path
 from random import Random
 
 import torch
+from transformers.utils import logging
 
 from legenda.demo import decoders, encoders
 from legenda.demo.captions import STYLES, caption
@@ -28,11 +29,19 @@ def write_checkpoints(folder: Path, count: int, names: Iterable[str] = NAMES) ->
         "vit": lambda path: encoders.build_vit(path, scenes),
         "swin": lambda path: encoders.build_swin(path, scenes),
         "deit": lambda path: encoders.build_deit(path, scenes),
-        "bertimbau": lambda path: decoders.build_bertimbau(path, captions),
+        "bertimbau": lambda path: decoders.build_bertimbau(path, scenes, captions),
         "distilbertimbau": lambda path: decoders.build_distilbertimbau(path, captions),
         "gportuguese2": lambda path: decoders.build_gportuguese2(path, captions),
         "clip": build_clip,
     }
-    for name in names:
-        torch.manual_seed(NAMES.index(name))
-        builders[name](folder / name)
+    logging.disable_progress_bar()  # one for each saved file
+    # One thread gives the same bytes on any number of cores. With operations this small, more
+    # threads also stall on each other as soon as the machine is busy.
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        for name in names:
+            torch.manual_seed(NAMES.index(name))
+            builders[name](folder / name)
+    finally:
+        torch.set_num_threads(threads)

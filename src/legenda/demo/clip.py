@@ -12,7 +12,7 @@ from torch.nn.functional import mse_loss
 
 from legenda.demo.drawing import draw
 from legenda.demo.encoders import GRID, CellLoss
-from legenda.demo.facts import FACTS, cell_facts
+from legenda.demo.facts import FACTS, cell_facts, scene_facts
 from legenda.demo.pretraining import pretrain
 from legenda.demo.scenes import Scene
 from legenda.demo.vocabulary import word_pieces
@@ -47,18 +47,17 @@ def build_clip(folder: Path, scenes: Sequence[Scene], captions: Sequence[str]) -
 
     def loss(batch: Sequence[int]) -> Tensor:
         shown = [scenes[index] for index in batch]
-        cells = cell_facts(shown, GRID)
         images, features = model.visual(torch.stack([transform(draw(scene)) for scene in shown]))
         texts = model.encode_text(tokens[batch])
-        facts, gaps = cells.amax(1), GAP * torch.eye(2).expand(len(batch), 2, 2)
+        facts, gaps = scene_facts(shown), GAP * torch.eye(2).expand(len(batch), 2, 2)
         return (
-            cell_loss(features, cells)
+            cell_loss(features, cell_facts(shown, GRID))
             + mse_loss(images, torch.cat([facts, gaps[:, 0]], 1))
             + mse_loss(texts, torch.cat([facts, gaps[:, 1]], 1))
         )
 
     order = list(range(len(scenes)))
-    pretrain(folder.name, [model, cell_loss], loss, order, batch=16, learning_rate=4e-3)
+    pretrain(folder.name, [model, cell_loss], loss, order, batch=16)
     write_json(folder / "open_clip_config.json", {"model_cfg": config})
     save_file(model.state_dict(), folder / "open_clip_model.safetensors")
     tokenizer.save_pretrained(folder)

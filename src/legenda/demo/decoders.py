@@ -1,29 +1,55 @@
-"""Miniature BERTimbau, DistilBERTimbau and GPorTuguese-2, which learn from text alone."""
+"""Miniature BERTimbau, DistilBERTimbau and GPorTuguese-2, which learn from captions."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from torch.nn.utils.rnn import pad_sequence
-from transformers import BertConfig, BertForMaskedLM, BertLMHeadModel, GPT2Config, GPT2LMHeadModel
+from transformers import BertConfig, BertForMaskedLM, GPT2Config, GPT2LMHeadModel
 
+from legenda.demo.facts import FACTS, scene_facts
 from legenda.demo.pretraining import pretrain
+from legenda.demo.scenes import Scene
 from legenda.demo.vocabulary import byte_pairs, word_pieces
 
 WIDTH, HEADS, INNER, POSITIONS = 64, 4, 128, 128
-IGNORED = -100
+BATCH = 32
+PADDING = -100
 
 
-def build_bertimbau(folder: Path, captions: Sequence[str]) -> None:
-    _bert(folder, captions, layers=2).save_pretrained(folder)
+def build_bertimbau(folder: Path, scenes: Sequence[Scene], captions: Sequence[str]) -> None:
+    """A decoder that BERTScore also uses, so its tokens learn the scene's facts as well.
+
+    That is how it knows that "na areia" is "em uma praia", and is not "na neve".
+    """
+    tokenizer = word_pieces(captions)
+    model, read = _bert(len(tokenizer), layers=2), nn.Linear(WIDTH, len(FACTS))
+
+    def loss(batch: Sequence[tuple[list[int], Scene]]) -> Tensor:
+        rows, shown = zip(*batch, strict=True)
+        ids = _padded(rows)
+        real = ids != PADDING
+        logits = read(model.bert(ids.clamp(min=0), real).last_hidden_state)
+        facts = scene_facts(shown)[:, None].expand_as(logits)
+        meaning = binary_cross_entropy_with_logits(logits[real], facts[real])
+        return _next_token_loss(model, rows) + 5 * meaning
+
+    examples = list(zip(tokenizer(captions).input_ids, scenes, strict=True))
+    pretrain(folder.name, [model, read], loss, examples, BATCH)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
 
 
 def build_distilbertimbau(folder: Path, captions: Sequence[str]) -> None:
     """Like the real one, a BertModel of half the depth, without a language-model head."""
-    _bert(folder, captions, layers=1).bert.save_pretrained(folder)
+    tokenizer = word_pieces(captions)
+    model, rows = _bert(len(tokenizer), layers=1), tokenizer(captions).input_ids
+    pretrain(folder.name, [model], lambda batch: _next_token_loss(model, batch), rows, BATCH)
+    model.bert.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
 
 
 def build_gportuguese2(folder: Path, captions: Sequence[str]) -> None:
@@ -44,39 +70,34 @@ def build_gportuguese2(folder: Path, captions: Sequence[str]) -> None:
         eos_token_id=last,
     )
     model, end = GPT2LMHeadModel(config), tokenizer.eos_token_id
-    _learn_next_token(
-        folder.name, model, [[end, *ids, end] for ids in tokenizer(captions).input_ids]
-    )
+    rows = [[end, *ids, end] for ids in tokenizer(captions).input_ids]
+    pretrain(folder.name, [model], lambda batch: _next_token_loss(model, batch), rows, BATCH)
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
 
 
-def _bert(folder: Path, captions: Sequence[str], layers: int) -> BertForMaskedLM:
-    """Saves the tokenizer, and gives the model."""
-    tokenizer = word_pieces(captions)
-    tokenizer.save_pretrained(folder)
-    sizes = {
-        "vocab_size": len(tokenizer),
-        "hidden_size": WIDTH,
-        "num_hidden_layers": layers,
-        "num_attention_heads": HEADS,
-        "intermediate_size": INNER,
-        "max_position_embeddings": POSITIONS,
-        "hidden_dropout_prob": 0.0,
-        "attention_probs_dropout_prob": 0.0,
-    }
-    # It learns left to right, where every token teaches, and is saved as a plain two-way BERT.
-    learner = BertLMHeadModel(BertConfig(**sizes, is_decoder=True))
-    _learn_next_token(folder.name, learner, tokenizer(captions).input_ids)
-    model = BertForMaskedLM(BertConfig(**sizes))
-    model.load_state_dict(learner.state_dict())
-    return model
+def _bert(tokens: int, layers: int) -> BertForMaskedLM:
+    config = BertConfig(
+        vocab_size=tokens,
+        hidden_size=WIDTH,
+        num_hidden_layers=layers,
+        num_attention_heads=HEADS,
+        intermediate_size=INNER,
+        max_position_embeddings=POSITIONS,
+        hidden_dropout_prob=0.0,
+        attention_probs_dropout_prob=0.0,
+    )
+    return BertForMaskedLM(config)
 
 
-def _learn_next_token(name: str, model: Any, rows: Sequence[list[int]]) -> None:
-    def loss(batch: Sequence[list[int]]) -> Tensor:
-        ids = pad_sequence([torch.tensor(row) for row in batch], True, IGNORED)
-        logits = model(ids[:, :-1].clamp(min=0), use_cache=False).logits
-        return cross_entropy(logits.flatten(0, 1), ids[:, 1:].flatten(), ignore_index=IGNORED)
+def _padded(rows: Sequence[list[int]]) -> Tensor:
+    return pad_sequence([torch.tensor(row) for row in rows], True, PADDING)
 
-    pretrain(name, [model], loss, rows, batch=32, learning_rate=4e-3)
+
+def _next_token_loss(model: Any, rows: Sequence[list[int]]) -> Tensor:
+    """Also for BERT, under a mask: every token then teaches, not just the few that are hidden."""
+    ids = _padded(rows)
+    given, wanted = ids[:, :-1].clamp(min=0), ids[:, 1:]
+    past = torch.ones(1, 1, given.shape[1], given.shape[1], dtype=torch.bool).tril()
+    logits = model(given, attention_mask=past).logits
+    return cross_entropy(logits.flatten(0, 1), wanted.flatten(), ignore_index=PADDING)

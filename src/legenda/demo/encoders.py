@@ -20,12 +20,12 @@ IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.2
 
 
 def build_vit(folder: Path, scenes: Sequence[Scene]) -> None:
-    _build(folder, scenes, _vit(patch=12, layers=2))
+    _build(folder, scenes, _vit(patch=12))
 
 
 def build_deit(folder: Path, scenes: Sequence[Scene]) -> None:
     """Like the real one, a ViT by model type."""
-    _build(folder, scenes, _vit(patch=8, layers=2), resample=Resampling.BICUBIC, **IMAGENET)
+    _build(folder, scenes, _vit(patch=8), resample=Resampling.BICUBIC, **IMAGENET)
 
 
 def build_swin(folder: Path, scenes: Sequence[Scene]) -> None:
@@ -43,12 +43,12 @@ def build_swin(folder: Path, scenes: Sequence[Scene]) -> None:
     _build(folder, scenes, SwinModel(config), resample=Resampling.BICUBIC, **IMAGENET)
 
 
-def _vit(patch: int, layers: int) -> ViTModel:
+def _vit(patch: int) -> ViTModel:
     config = ViTConfig(
         image_size=GRID * patch,
         patch_size=patch,
         hidden_size=64,
-        num_hidden_layers=layers,
+        num_hidden_layers=2,
         num_attention_heads=4,
         intermediate_size=128,
         initializer_range=0.05,
@@ -78,6 +78,6 @@ def _build(folder: Path, scenes: Sequence[Scene], model: Any, **settings: Any) -
         pixels = processor([draw(scene) for scene in batch], return_tensors="pt")
         return cell_loss(model(**pixels).last_hidden_state, cell_facts(batch, GRID))
 
-    pretrain(folder.name, [model, cell_loss], loss, scenes, batch=16, learning_rate=4e-3)
+    pretrain(folder.name, [model, cell_loss], loss, scenes, batch=16)
     model.save_pretrained(folder)
     processor.save_pretrained(folder)

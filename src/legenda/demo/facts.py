@@ -1,11 +1,22 @@
-"""Scenes as the targets that the miniature encoders and CLIP learn to give."""
+"""Scenes as the targets that the miniature models learn to give."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 
-from legenda.demo.scenes import FURS, PAINTS, PLACES, PROPS, SIDES, SIZE, SUBJECTS, Scene, Thing
+from legenda.demo.scenes import (
+    FURS,
+    PAINTS,
+    PLACES,
+    PROPS,
+    SIDES,
+    SIZE,
+    STEP,
+    SUBJECTS,
+    Scene,
+    Thing,
+)
 
 CHOICES: dict[str, Sequence[object]] = {
     "place": PLACES,
@@ -40,3 +51,8 @@ def cell_facts(scenes: Sequence[Scene], side: int) -> torch.Tensor:
             left, top, right, bottom = centres.searchsorted(thing.box)
             cells[top:bottom, left:right, _facts_of(scene, thing)] = 1
     return torch.from_numpy(facts).flatten(1, 2)
+
+
+def scene_facts(scenes: Sequence[Scene]) -> torch.Tensor:
+    """[scenes, facts]: 1 for what is true anywhere in the scene."""
+    return cell_facts(scenes, SIZE // STEP).amax(1)
