@@ -1,3 +1,4 @@
+import csv
 import gzip
 import json
 import unicodedata
@@ -86,6 +87,13 @@ WRITERS = {
     "flickr.token": lines("{image}#{n}\t{text}"),
     "titled.token.txt": lines("{image}#{n}\t{text}\r\n", "\ufeffLegendas\n\n"),
     "results.csv": lines("{image}| {n}| {text}", KAGGLE),
+    "resaved.csv": lambda c, p: p.write_text(
+        KAGGLE
+        + flat(c)
+        .assign(n=" 0")[["image", "n", "caption"]]
+        .to_csv(sep="|", index=False, header=False, quoting=csv.QUOTE_ALL),
+        "utf-8",
+    ),
     "typed.tsv": lines("{image}\t{text}", "image\tcaption\n"),
     "karpathy.json": karpathy,
     "coco.json": coco,
@@ -198,7 +206,7 @@ def test_a_spreadsheets_numeric_ids_are_text(tmp_path):
 
 
 def test_spaces_and_composed_accents_are_evened_out_and_empty_captions_kept(read):
-    text = 'image,caption\na," Um\u00a0ca\u0303o\r\ncorre "\nimage,caption\nb,\nc'
+    text = 'image,caption\na," Um\u00a0ca\u0303o\r\ncorre "\nimage,caption\nb,\nc,\0'
     assert read("a.csv", text) == {"a": ["Um cão corre"], "b": [""], "c": [""]}
 
 
@@ -223,7 +231,8 @@ def test_another_encoding_must_be_named(read, encoding):
         ("a.csv", "image,caption\n", "holds no captions"),
         ("a.csv", "a.jpg,Um cão\n", "no header.*imagem"),
         ("a.csv", "image,caption,legenda\na,A dog,Um cão", "which of the columns caption, legenda"),
-        ("a.csv", "image,caption\na,Um cão, um gato", "line 2 has 3 cells"),
+        ("a.csv", "image,caption\na,Um cão, um gato", "line 2 has 3 cell"),
+        ("a.csv", "image,caption\na,Um cão\nque corre", "line 3 has 1 cell"),
         ("a.csv", 'image,caption\na,"Um cão\nb,Um gato', "line 2 is not valid CSV"),
         ("a.csv", 'image,caption\na.jpg,"Um cão\nb.jpg,Um gato"', "line 2 .* quote"),
         ("a.csv", "image,caption\na,Um cão\n,Um gato", "line 3 names no image"),

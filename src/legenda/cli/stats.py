@@ -37,4 +37,4 @@ def command(
     if out:
         write_summary(summary, out, label="")
     rows = [asdict(row) for row in summary.table2]
-    print(json.dumps(rows, ensure_ascii=False, indent=1) if as_json else as_text(summary))
+    print(json.dumps(rows, indent=1) if as_json else as_text(summary))

@@ -69,7 +69,7 @@ def record_rows(record: Record, longest: int = MAX_CAPTION_CHARACTERS) -> Iterat
                 f"{place} has a caption of {len(caption):,} characters, and the limit is"
                 f" {longest:,}. Shorten it, or look for a quote that is not closed"
             )
-        caption = unicodedata.normalize("NFC", " ".join(caption.split()))
+        caption = unicodedata.normalize("NFC", " ".join(caption.replace("\0", " ").split()))
         yield Row(place, image, caption, split, alias)
 
 

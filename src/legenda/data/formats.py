@@ -90,7 +90,8 @@ def _filled(lines: list[str], skip: int = 0) -> Iterator[tuple[int, str]]:
 def _lines(lines: list[str]) -> Iterable[Record]:
     """A token file or a delimited table, whichever begins first."""
     for n, line in islice(_filled(lines), TITLE_ROWS):
-        if line.strip().lower() == _KAGGLE_HEADER:
+        # Kaggle's file has no quoting, unless a program has saved it again as ordinary CSV.
+        if line.strip().lower() == _KAGGLE_HEADER and not any('|"' in each for each in lines):
             return _matched(lines, n, _KAGGLE, "<image>| <number>| <caption>")
         for separator in ",;\t|":
             header = next(csv.reader([line[:10_000]], delimiter=separator))
@@ -145,10 +146,10 @@ def _table(
     for n, cells in rows:
         if cells == header or all(map(_blank, cells)):  # files joined end to end repeat the header
             continue
-        if unit == "line" and not all(map(_blank, cells[width:])):
+        if unit == "line" and (len(cells) < 2 or not all(map(_blank, cells[width:]))):
             raise LegendaError(
-                f"line {n} has {len(cells)} cells, but the header has {width}."
-                ' Put a caption that holds the separator in "quotes"'
+                f"line {n} has {len(cells)} cell(s), but the header has {width}. Delete a line"
+                ' that is no row, and put a caption with a separator or line break in "quotes"'
             )
         record = _record(f"{unit} {n}", [*cells, *[None] * (width - len(cells))], columns)
         if isinstance(record[2], str) and _LIST_AS_TEXT.fullmatch(record[2]):
@@ -221,8 +222,9 @@ def _parse(text: str, line: int = 1) -> Any:
         return json.loads(text)
     except json.JSONDecodeError as error:
         hint = " If each line is a record, name the file .jsonl" * (error.msg == "Extra data")
+        found = text[error.pos : error.pos + 20]
         raise LegendaError(
-            f"line {line + error.lineno - 1} is not valid JSON ({error.msg}).{hint}"
+            f"line {line + error.lineno - 1} is not valid JSON ({error.msg}, at {found!r}).{hint}"
         ) from None
     except RecursionError:
         raise LegendaError("the JSON is nested too deeply to be captions") from None
