@@ -14,9 +14,10 @@ from scorer_imitations import build_bertimbau, build_capivara
 
 from legenda.errors import LegendaError
 from legenda.files import read_json
-from legenda.metrics import bertscore, embedding
+from legenda.metrics import bertscore, clipscore, embedding
 from legenda.metrics.api import score
 from legenda.metrics.check import check_scorers
+from legenda.metrics.protocols import Question
 from legenda.metrics.settings import Scoring
 
 TOLERANCE = {"atol": 1e-4, "rtol": 0}  # on the x100 scale
@@ -120,9 +121,22 @@ def test_clipscore_equals_one_by_one(corpus, capivara, pictures, batch_size):
     options = {"images": pictures, "clip_checkpoint": capivara, "batch_size": batch_size}
     [result] = score(predictions, references, metrics=["clipscore"], **options)
     expected = one_by_one(capivara, pictures, predictions, references)
-    assert expected.min() == 0 < expected[3, 0]  # a negative cosine, and the long caption
+    assert expected[3, 0] > 0  # so that a wrong cut of the long caption would show
     found = np.column_stack([result.per_image("clipscore"), result.per_image("refclipscore")])
     np.testing.assert_allclose(found, expected, **TOLERANCE)
+
+
+def test_a_negative_cosine_scores_zero():
+    vectors = {
+        "like": [0.28, 0.96],
+        "unlike": [-0.6, 0.8],
+        "far": [0.8, -0.6],
+        "reference": [0, 1.0],
+    }
+    vectors = {text: torch.tensor(vector) for text, vector in vectors.items()}
+    question = Question(0, ["like", "unlike", "far"], ["reference"])
+    found = clipscore._scores(question, torch.tensor([1.0, 0]), vectors)
+    np.testing.assert_allclose(found, [[0.7, 2 * 0.7 * 0.96 / 1.66], [0, 0], [2, 0]], atol=1e-6)
 
 
 def test_the_imitation_breaks_the_library_as_old_checkpoints_do(capivara):

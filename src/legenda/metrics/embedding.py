@@ -55,7 +55,7 @@ def embedded(
     groups = [(group, _texts(questions[i] for i in group)) for group in _groups(questions)]
     last_use = {ids[text]: step for step, (_, texts) in enumerate(groups) for text in texts}
     held: dict[Ids, Tensor] = {}
-    with tqdm(desc=name, total=len(last_use), unit="text", delay=2) as progress:
+    with tqdm(desc=name, total=len(last_use), unit="text", delay=2, mininterval=1) as progress:
         for step, (group, texts) in enumerate(groups):
             new = dict.fromkeys(ids[text] for text in texts if ids[text] not in held)
             for batch in batches(sorted(new, key=len), batch_size):

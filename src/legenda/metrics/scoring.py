@@ -85,7 +85,9 @@ def _answer_lexical(sheet: _Sheet, metrics: Sequence[str]) -> None:
         split, rewrite = rules.tokens["cider_d"], rules.rewrite_reference
         documents = sheet.references.documents
         frequencies = Frequencies.fit([split(rewrite(c)) for c in each] for each in documents)
-    progress = tqdm(sheet.questions, desc=f"{sheet.references.name}, {sheet.protocol}", delay=2)
+    progress = tqdm(
+        sheet.questions, desc=f"{sheet.references.name}, {sheet.protocol}", delay=2, mininterval=1
+    )
     sheet.answers = [lexical_statistics(each, metrics, rules, frequencies) for each in progress]
 
 
