@@ -141,7 +141,7 @@ def ranking_rates(similarity):
 
 
 def test_bertscore_ranks_a_right_caption_above_a_wrong_one(scorers):
-    assert min(ranking_rates(bert_similarity(scorers / "bertimbau")).values()) > 0.8
+    assert min(ranking_rates(bert_similarity(scorers / "bertimbau")).values()) > 0.85
 
 
 def test_clip_ranks_a_right_caption_above_a_wrong_one_after_moving(scorers, tmp_path, monkeypatch):

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+from torch import Tensor
+from torch.nn.functional import cross_entropy, mse_loss
 from torch.nn.utils.rnn import pad_sequence
 from transformers import BertConfig, BertForMaskedLM, GPT2Config, GPT2LMHeadModel
 
@@ -26,19 +26,19 @@ def build_bertimbau(folder: Path, scenes: Sequence[Scene], captions: Sequence[st
     That is how it knows that "na areia" is "em uma praia", and is not "na neve".
     """
     tokenizer = word_pieces(captions)
-    model, read = _bert(len(tokenizer), layers=2), nn.Linear(WIDTH, len(FACTS))
+    model = _bert(len(tokenizer), layers=2)
 
     def loss(batch: Sequence[tuple[list[int], Scene]]) -> Tensor:
         rows, shown = zip(*batch, strict=True)
         ids = _padded(rows)
         real = ids != PADDING
-        logits = read(model.bert(ids.clamp(min=0), real).last_hidden_state)
-        facts = scene_facts(shown)[:, None].expand_as(logits)
-        meaning = binary_cross_entropy_with_logits(logits[real], facts[real])
-        return _next_token_loss(model, rows) + 5 * meaning
+        # The facts take the first dimensions as they are, so that a cosine sees them.
+        states = model.bert(ids.clamp(min=0), real).last_hidden_state[..., : len(FACTS)]
+        facts = 3 * scene_facts(shown)[:, None].expand_as(states)
+        return _next_token_loss(model, rows) + mse_loss(states[real], facts[real])
 
     examples = list(zip(tokenizer(captions).input_ids, scenes, strict=True))
-    pretrain(folder.name, [model, read], loss, examples, BATCH)
+    pretrain(folder.name, [model], loss, examples, BATCH)
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
 
