@@ -43,19 +43,23 @@ def build(folder: Path, images: int) -> None:
 
 
 def open_page(path: Path) -> None:
+    walls, cpus = [], []
     with chromium.launch() as browser:
-        times = []
         for _ in range(3):
             page = browser.new_page()
+            tools = page.context.new_cdp_session(page)
+            tools.send("Performance.enable")
             began = time.perf_counter()
             page.goto(path.as_uri())
             page.wait_for_selector("#found article")
             page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
-            times.append(time.perf_counter() - began)
+            walls.append(time.perf_counter() - began)
+            used = {x["name"]: x["value"] for x in tools.send("Performance.getMetrics")["metrics"]}
+            cpus.append(used["ProcessTime"])
             page.close()
     print(
-        f"open, {path.stat().st_size / 1e6:.1f} MB: {median(times):.2f} s to the first frame"
-        f" with the browser filled (median of {', '.join(f'{t:.2f}' for t in times)})"
+        f"open, {path.stat().st_size / 1e6:.1f} MB: {median(walls):.2f} s wall,"
+        f" {median(cpus):.2f} s CPU in the page's process (medians of 3)"
     )
 
 

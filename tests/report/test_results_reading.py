@@ -23,6 +23,7 @@ def read(folder, text):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace("cider_d,bleu4", "C,B@4").replace(",native,40", ",Native.,40"),
         CLEAN.replace(",", " , "),
         CLEAN.replace("50.5", '"50,5 %"'),
         "My results\n\n" + CLEAN + ",,,,\n" + HEADER,
@@ -58,6 +59,11 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
 def test_a_faulty_table_is_refused_with_the_cause(tmp_path, text, cause):
     with pytest.raises(LegendaError, match=cause):
         read(tmp_path, text)
+
+
+def test_a_column_that_is_left_out_is_named(tmp_path, capsys):
+    read(tmp_path, CLEAN.replace("bleu4", "bleu1"))
+    assert "bleu1" in capsys.readouterr().err
 
 
 def test_names_are_split_into_encoder_and_decoder_only_where_they_form_a_grid(tmp_path):

@@ -2,10 +2,12 @@
 
 import csv
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 from legenda.data.formats import TITLE_ROWS, read_text
 from legenda.data.headers import plain
@@ -17,6 +19,7 @@ MAX_SOURCES = 6
 MAX_NAME = 80
 
 _HEADERS = {plain(column): column for column in COLUMNS} | {"cider": "cider_d"}
+_HEADERS |= dict(zip(["c", "b4", "rl", "m", "bs", "cs"], METRICS, strict=True))  # the paper's
 _MISSING = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"}
 _NUMBER = re.compile(r"[+-]?(\d{1,4}([.,]\d*)?|[.,]\d+)(e[+-]?0*\d)?", re.IGNORECASE)
 
@@ -35,7 +38,9 @@ def _rows(lines: list[str]) -> list[Row]:
     spellings: dict[str, str] = {}  # "Native" and "native" are one source
     for n, record in _records(lines):
         names = [_name(record[column], n) for column in COLUMNS[:3]]
-        system, trained_on, tested_on = (spellings.setdefault(x.casefold(), x) for x in names)
+        system, trained_on, tested_on = (
+            spellings.setdefault(normalize("NFKC", x).casefold().rstrip("."), x) for x in names
+        )
         if trained_on.lower() in _MISSING:
             trained_on = ""
         if not (system and tested_on):
@@ -65,7 +70,11 @@ def _records(lines: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
     for column in COLUMNS:
         if columns.count(column) > 1:
             raise LegendaError(f"two columns are named {column}. Keep one")
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+    if unknown := [cell for cell in header if cell.strip() and plain(cell) not in _HEADERS]:
+        print(f"Left out, as they name no metric: the columns {listing(unknown)}", file=sys.stderr)
+    reader = csv.reader(
+        (f"{line}\n" for line in lines[start:]), delimiter=separator, skipinitialspace=True
+    )
     for raw in reader:
         n, cells = start + reader.line_num, [" ".join(cell.split()) for cell in raw]
         if not any(cells) or raw == header:  # files joined end to end repeat the header

@@ -156,7 +156,8 @@ def _in_latex(cell: Cell) -> str:
         number = rf"\textbf{{\textit{{{number}}}}}" if cell.rank == 1 else rf"\textbf{{{number}}}"
     if not cell.interval:
         return number
-    return rf"\shortstack[r]{{{number}\\\tiny {_in_latex(cell.bounds)}}}"
+    stacked = rf"{number}\\[-5pt]\tiny {_in_latex(cell.bounds)}"
+    return r"\begin{tabular}[t]{@{}r@{}}" + stacked + r"\end{tabular}"
 
 
 def latex(table: Table, label: str) -> str:
@@ -167,7 +168,7 @@ def latex(table: Table, label: str) -> str:
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}",
         r"\begin{table*}\centering\small",
-        rf"\caption{{{_in_latex(caption)}}}\label{{tab:{table.name}}}",
+        rf"\caption{{{_in_latex(caption)}}}\label{{tab:{table.name}}}\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in table.numeric)}}}",
         r"\toprule",

@@ -1,0 +1,42 @@
+import pytest
+from PIL import Image
+from synthetic_study import make_params, write_study
+from tiny_models import write_checkpoint
+from typer.testing import CliRunner
+
+from legenda.captioner.model import Captioner
+from legenda.cli import application
+from legenda.data.images import ImageStore
+from legenda.files import read_json, write_json
+from legenda.stages import explain
+from legenda.systems import IMAGES
+
+
+@pytest.fixture
+def captioner(tmp_path, monkeypatch):
+    """A study whose own model is a random miniature."""
+    monkeypatch.chdir(tmp_path)
+    write_study(tmp_path, make_params(sources=["native"], study__encoders=[]), 5)
+    parts = [write_checkpoint(tmp_path / kind, kind) for kind in ("vit", "gpt2")]
+    Captioner.join(*parts, 6).save(tmp_path / "models/own/native")
+    write_json(tmp_path / "models/own/native/run.json", {"label": "A miniature"})
+    return Captioner.load("models/own/native")
+
+
+def test_the_stage_draws_the_captions_that_the_model_returns(captioner):
+    params = make_params(sources=["native"], model__search={"beams": 2, "length_penalty": 1})
+    explain.run(params)
+    records = read_json(explain.FOLDER / "index.json")
+    assert [record["image"] for record in records] == ["00000.jpg", "00002.jpg"]
+    photos = [ImageStore(IMAGES).open(record["image"]) for record in records]
+    assert [record["caption"] for record in records] == captioner.caption(photos, 2, 1)
+    assert all(Image.open(explain.FOLDER / record["file"]).width > 500 for record in records)
+
+
+def test_the_command_prints_the_caption_and_labels_the_figure(captioner, tmp_path):
+    photo = ImageStore(IMAGES).open("00001.jpg")
+    photo.save("photo.png")
+    arguments = ["explain", "--model", "models/own/native", "photo.png", "--out", "figure.svg"]
+    done = CliRunner().invoke(application(), arguments)
+    assert done.stdout == f"{captioner.caption([photo])[0]}\n"
+    assert "(A miniature)" in (tmp_path / "figure.svg").read_text("utf-8")
