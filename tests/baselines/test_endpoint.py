@@ -227,7 +227,13 @@ def test_only_the_named_endpoint_is_asked(server, tmp_path, monkeypatch):
     assert other.requests == []
 
 
-def test_a_photo_is_sent_upright_and_without_its_metadata(server, tmp_path):
+def test_a_photo_of_the_datasets_size_is_sent_pixel_for_pixel(server, tmp_path):
+    Image.effect_noise((500, 375), 50).convert("RGB").save(tmp_path / "a.jpg")
+    caption(server, [tmp_path / "a.jpg"])
+    assert server.requests[0].image.tobytes() == Image.open(tmp_path / "a.jpg").tobytes()
+
+
+def test_a_large_photo_is_sent_upright_and_without_its_metadata(server, tmp_path):
     exif = Image.Exif()
     exif[0x0112], exif[0x010F] = 6, "camera"  # turned a quarter; its maker
     Image.new("RGB", (3000, 1500)).save(tmp_path / "a.jpg", exif=exif, comment="at home")

@@ -31,13 +31,6 @@ def captions(photos, **settings):
     return found
 
 
-def test_batched_and_single_captions_agree(hub, photos, tmp_path, monkeypatch):
-    settings = {"checkpoint": hub(SMOLVLM), "processor_options": {"do_image_splitting": False}}
-    batched = captions(photos, **settings)
-    monkeypatch.setenv("LEGENDA_CACHE", str(tmp_path / "empty"))
-    assert captions(photos, **settings, batch_size=1) == batched
-
-
 @pytest.fixture
 def served(hub, tmp_path, monkeypatch):
     """`transformers serve` has no processor options, so it gets a copy that splits no image."""
@@ -65,5 +58,9 @@ def served(hub, tmp_path, monkeypatch):
             server.terminate()
 
 
-def test_transformers_serve_captions_each_photo(served, photos):
-    assert all(len(caption.split()) > 2 for caption in captions(photos, **served))
+def test_batched_single_and_served_captions_agree(served, photos, tmp_path, monkeypatch):
+    settings = {"checkpoint": SMOLVLM, "processor_options": {"do_image_splitting": False}}
+    batched = captions(photos, **settings)
+    monkeypatch.setenv("LEGENDA_CACHE", str(tmp_path / "empty"))
+    assert captions(photos, **settings, batch_size=1) == batched
+    assert captions(photos, **served) == batched

@@ -5,6 +5,7 @@ import pytest
 from loopback_endpoint import completion, draw_images
 from ruamel.yaml import YAML
 
+from legenda.baselines.vlm import caption_files
 from legenda.data.images import pack_images
 from legenda.files import read_json, write_json
 from legenda.params import parse_params
@@ -72,4 +73,10 @@ def test_cleared_outputs_come_back_the_same_without_a_request(params, server):
     shutil.rmtree(PREDICTIONS)
     vlm.run(params, "strict")
     assert outputs("strict") == first
+    assert len(server.requests) == len(TEST)
+
+
+def test_the_caption_command_reuses_the_stages_answers(params, server):
+    vlm.run(params, "strict")
+    assert caption_files("strict", [*map(Path, TEST)], entries=params.vlms) == outputs("strict")[0]
     assert len(server.requests) == len(TEST)

@@ -17,6 +17,7 @@ from legenda.baselines.settings import Vlm, is_openai
 from legenda.errors import LegendaError
 
 LONGEST_SIDE = 2048
+LOSSLESS_PIXELS = 1_000_000  # a larger PNG would be several megabytes
 PLAIN_HEADERS = {
     "host",
     "accept",
@@ -58,9 +59,11 @@ def data_url(image: Image.Image) -> str:
     """The pixels alone: a photo's metadata, such as where it was taken, stays on this machine."""
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     image.info.clear()
-    jpeg = io.BytesIO()
-    image.save(jpeg, "JPEG", quality=95, subsampling=0)
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
+    # Even JPEG at quality 95 changes some captions from what the same model says in-process.
+    kind = "png" if image.width * image.height <= LOSSLESS_PIXELS else "jpeg"
+    file = io.BytesIO()
+    image.save(file, kind, compress_level=1, quality=95, subsampling=0)
+    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def _is_spent(response: httpx2.Response) -> bool:

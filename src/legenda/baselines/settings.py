@@ -37,7 +37,7 @@ class Vlm(Settings):
     checkpoint: str = Field(min_length=1)  # a hub name, a folder, or the name at the endpoint
     prompt: str = PAPER_PROMPT
     max_new_tokens: int = Field(100, ge=1)
-    temperature: float = Field(0, ge=0)
+    temperature: float = Field(0.0, ge=0)
     score_truncated: bool = False
     options: dict[str, JsonValue] = Field({})  # for from_pretrained, or for the request's body
 
@@ -53,7 +53,7 @@ class Vlm(Settings):
     endpoint: str | None = None
     key_env: str | None = None
     concurrency: int = Field(16, ge=1, le=256)
-    timeout: float = Field(120, gt=0)
+    timeout: float = Field(120.0, gt=0)
     retries: int = Field(6, ge=0)
 
     def in_force(self) -> dict[str, Any]:
