@@ -353,22 +353,23 @@ stages:
           cache: false
 
 plots:
-  - Validation CIDEr-D of your model:
+  - Your model, validation CIDEr-D:
       x: epoch
       y: {reports/plots/own_curves.csv: val_cider_d}
-      template: src/legenda/report/curves.vega.json
-  - Loss of your model:
+      y_label: CIDEr-D
+      template: src/legenda/report/templates/curves.vega.json
+  - Your model, validation loss:
       x: epoch
       y: {reports/plots/own_curves.csv: val_loss}
-      y_label: validation loss
-      template: src/legenda/report/curves.vega.json
-  - Validation CIDEr-D of every model:
+      y_label: loss
+      template: src/legenda/report/templates/curves.vega.json
+  - Every model, validation CIDEr-D:
       x: epoch
       y: {reports/plots/curves.csv: val_cider_d}
-      template: src/legenda/report/curves.vega.json
-  - Cross-source drop:
+      y_label: CIDEr-D
+      template: src/legenda/report/templates/curves.vega.json
+  - The drop from training on another source:
       x: points
       y: {reports/plots/drop.csv: model}
       x_label: cross-source minus same-source, in points
-      template: bar_horizontal
-  - reports/figures/drop.png
+      template: src/legenda/report/templates/drop.vega.json

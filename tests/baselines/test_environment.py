@@ -1,12 +1,10 @@
 """Remote code in its real, separate environment, which pip installs."""
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from miniature_vlms import photos
+from remote_vlms import build_imitations
 
 from legenda.baselines.environment import build_layer, layered_worker
 from legenda.baselines.vlm import caption_files
@@ -15,24 +13,6 @@ from legenda.params import load_params
 
 pytestmark = pytest.mark.slow
 TESTS = Path(__file__).parents[1]
-
-# Saves both imitations, and prints what ViTucano's own chat() says about each photo.
-BUILD = """
-from pathlib import Path
-from imitation_vlms import *
-from miniature_vlms import TEXT, photos, save, tokenizer
-
-ImitationConfig.register_for_auto_class()
-LikePhi3Processor.register_for_auto_class()
-for kind in (LikeVitucano, LikePhi3):
-    kind.register_for_auto_class("AutoModelForCausalLM")
-words = tokenizer()
-words.chat_template = "user {{ messages[0].content }} assistant"
-save("phi3-vision", LikePhi3(ImitationConfig(**TEXT)), LikePhi3Processor(words))
-save("vitucano-1b", model := LikeVitucano(ImitationConfig(**TEXT)), words)
-for file in photos(Path()):
-    print(model.eval().chat("caption pt", words, str(file), 25)[0])
-"""
 
 
 @pytest.fixture(scope="module")
@@ -45,10 +25,7 @@ def built(tmp_path_factory, entries):
     folder = tmp_path_factory.mktemp("remote")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LEGENDA_CACHE", str(folder))
-        layer = build_layer(entries["vitucano-1b"].packages)
-    env = os.environ | {"PYTHONPATH": f"{layer}{os.pathsep}{TESTS}"}
-    said = subprocess.check_output([sys.executable, "-c", BUILD], cwd=folder, env=env, text=True)
-    return folder, said.splitlines()[-4:]
+        return folder, build_imitations(folder, entries["vitucano-1b"].packages)
 
 
 @pytest.fixture

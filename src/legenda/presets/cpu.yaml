@@ -12,8 +12,8 @@ data.expect: {}
 model.encoder: swin
 model.decoder: minilm
 model.recipe:
-  epochs: 3
-  batch_images: 16
+  epochs: 2
+  batch_images: 8
   learning_rate: 0.0007
   warmup_steps: 60
   weight_decay: 0.01
@@ -29,17 +29,17 @@ model.search: {beams: 5, length_penalty: 1.0}
 study.encoders: [swin, vit]
 study.decoders: [minilm]
 study.recipe:
-  epochs: 5
-  batch_images: 16
+  epochs: 4
+  batch_images: 8
   learning_rate: 0.0005
   warmup_steps: 60
   weight_decay: 0.01
   max_tokens: 40
   freeze_encoder: true
-  decoder_layers: 4
+  decoder_layers: 3
   cut_vocabulary: true
   select_by: cider_d
-  validation_beams: 5
+  validation_beams: 3
   precision: fp32
 study.search: {beams: 5, length_penalty: 1.0}
 study.vlms: []

@@ -15,6 +15,8 @@ from legenda.metrics.check import check_scorers
 from legenda.params import Params
 from legenda.systems import VALIDATED, systems
 
+CHECKED = Path("data/checked")
+
 
 def _check_encoder(name: str, checkpoint: str) -> None:
     require(f"encoders.{name}", checkpoint)
@@ -48,4 +50,5 @@ def run(params: Params) -> None:
     # Ingested data needs its origin no more, and the demo's has yet to be drawn.
     if not VALIDATED.exists() and "dataset" not in params.demo:
         check_data(params.data, params.sources)
-    Path("data/checked").write_text("ok\n")
+    CHECKED.parent.mkdir(exist_ok=True)
+    CHECKED.write_text("ok\n")

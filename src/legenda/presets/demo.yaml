@@ -1,0 +1,59 @@
+# The whole pipeline in minutes, offline: drawn scenes and miniatures of the real architectures.
+label: 'Demo: drawn scenes and miniature models'
+sources: [native, translated]
+demo:
+  dataset: {path: data/demo, scenes: 1000}
+  checkpoints: {path: models/demo, scenes: 8000}
+data.folder: data/demo
+data.hub: {}
+data.limit: {}
+data.expect: {}
+
+model.encoder: swin
+model.decoder: distilbertimbau
+model.recipe:
+  epochs: 3
+  batch_images: 8
+  learning_rate: 0.005
+  warmup_steps: 10
+  weight_decay: 0.01
+  max_tokens: 25
+  freeze_encoder: true
+  decoder_layers: null
+  cut_vocabulary: false
+  select_by: cider_d
+  validation_beams: 1
+  precision: fp32
+model.search: {beams: 5, length_penalty: 1.0}
+
+study.encoders: [vit, swin, deit]
+study.decoders: [bertimbau, distilbertimbau, gportuguese2]
+study.recipe:
+  epochs: 3
+  batch_images: 8
+  learning_rate: 0.005
+  warmup_steps: 10
+  weight_decay: 0.01
+  max_tokens: 25
+  freeze_encoder: true
+  decoder_layers: null
+  cut_vocabulary: false
+  select_by: cider_d
+  validation_beams: 1
+  precision: fp32
+study.search: {beams: 5, length_penalty: 1.0}
+study.vlms: []
+study.nearest_encoder: swin
+
+score.metrics: [cider_d, bleu4, rouge_l, meteor, bertscore, clipscore]
+score.protocols: [default]
+score.bertscore: {checkpoint: models/demo/bertimbau, layer: 2}
+score.clipscore: {checkpoint: models/demo/clip}
+
+pretrained: models/demo
+encoders.vit: models/demo/vit
+encoders.swin: models/demo/swin
+encoders.deit: models/demo/deit
+decoders.bertimbau: models/demo/bertimbau
+decoders.distilbertimbau: models/demo/distilbertimbau
+decoders.gportuguese2: models/demo/gportuguese2

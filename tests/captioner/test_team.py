@@ -1,0 +1,39 @@
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from processes import free_port, run
+from tiny_models import CAPTIONS, picture, recipe
+
+from legenda.captioner import training
+from legenda.captioner.team import ALONE, join_team
+
+
+def gradients(encoder, decoder, team):
+    """Of one batch of three images, which two processes can't share evenly."""
+    captioner = training.build(encoder, decoder, recipe(), {}, seed=0)
+    ids = captioner.vocabulary.encode(CAPTIONS, 60)
+    batch, mine = [ids[:1], ids[1:], ids[:2]], team.share(range(3))
+    sizes = [sum(map(len, captions)) for captions in batch]
+    training.Learner(captioner, recipe(), 1, team).backward(
+        captioner.encoder.pixels([picture(seed) for seed in mine]),
+        [batch[place] for place in mine],
+        sum(sizes[place] for place in mine) / sum(sizes),
+    )
+    return {name: w.grad for name, w in captioner.model.named_parameters() if w.grad is not None}
+
+
+@pytest.mark.slow
+def test_two_processes_get_the_gradients_of_one(tiny, tmp_path):
+    pair = tiny("vit"), tiny("gpt2")
+    address = ("--master-addr", "127.0.0.1", "--master-port", free_port())
+    env = {"PYTHONPATH": str(Path(__file__).parents[1]), "GLOO_SOCKET_IFNAME": "lo"}
+    run(tmp_path, "torchrun", *address, "--nproc-per-node", 2, __file__, *pair, **env)
+    for rank in range(2):
+        torch.testing.assert_close(torch.load(tmp_path / f"{rank}.pt"), gradients(*pair, ALONE))
+
+
+if __name__ == "__main__":
+    with join_team() as team:
+        torch.save(gradients(*sys.argv[1:], team), f"{team.rank}.pt")

@@ -1,0 +1,26 @@
+import pytest
+from processes import run
+from ruamel.yaml import YAML
+
+from legenda.presets import apply_preset
+from legenda.project.scaffold import study_files
+
+
+@pytest.fixture(scope="session")
+def new_study(tmp_path_factory):
+    """new_study(preset, change) is a committed project, its params edited by `change`."""
+
+    def create(preset, change=lambda params: None):
+        folder = tmp_path_factory.mktemp("study")
+        for name, content in study_files().items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+        apply_preset(preset, path=folder / "params.yaml")
+        yaml = YAML(typ="safe")
+        change(params := yaml.load(folder / "params.yaml"))
+        yaml.dump(params, folder / "params.yaml")
+        for command in ("init", "add .", "commit -m Start"):
+            run(folder, "git", *command.split())
+        return folder
+
+    return create

@@ -1,0 +1,146 @@
+"""A small demo study, through the real `dvc` command."""
+
+import csv
+import os
+import re
+import signal
+import sys
+
+import pytest
+from processes import gone, run, start, until
+
+from legenda.api import caption
+from legenda.files import read_json
+
+
+def shrink(params):
+    params["demo"]["dataset"]["scenes"] = params["demo"]["checkpoints"]["scenes"] = 200
+    params["study"] |= {"encoders": ["vit"], "decoders": ["gportuguese2"]}
+    params["study"]["baselines"] = ["consensus"]
+    params["score"]["resamples"] = 200
+
+
+@pytest.fixture(scope="module")
+def study(new_study):
+    folder = new_study("demo", shrink)
+    run(folder, "dvc", "repro", HF_HUB_OFFLINE="1")
+    for command in ("add .", "commit -m Study"):
+        run(folder, "git", *command.split())
+    return folder
+
+
+def ran(output):
+    return re.findall(r"Running stage '([^']+)'", output)
+
+
+def test_each_model_is_scored_on_both_sources_by_six_metrics(study):
+    with (study / "reports/results.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["system"] in ("vit-gportuguese2", "own")]
+    assert len({(row["system"], row["trained_on"], row["tested_on"]) for row in rows}) == 8
+    assert all(float(score) > 0 for row in rows for score in list(row.values())[3:])
+    assert "Demo: drawn scenes" in (study / "reports/index.html").read_text()
+    assert re.search("Demo.*", run(study, "dvc", "metrics", "show"))
+
+
+def test_a_second_repro_runs_nothing(study):
+    assert ran(run(study, "dvc", "repro")) == []
+
+
+def test_captioning_the_files_gives_the_pipelines_captions(study):
+    predicted = read_json(study / "data/predictions/own/native/captions.json")
+    files = [study / "data/demo/images" / each["image_id"] for each in predicted]
+    assert caption(study / "models/own/native", files) == predicted
+
+
+def test_a_wrong_name_stops_the_first_stage(study):
+    output = run(study, "dvc", "exp", "run", "--temp", "-S", "model.encoder=vt", succeeds=False)
+    assert ran(output) == ["check"]
+    assert "model.encoder: unknown name 'vt'. Choose from: " in output
+    assert "Traceback" not in output
+
+
+def test_an_experiment_retrains_only_your_own_model(study):
+    output = run(
+        study, "dvc", "exp", "run", "--temp", "-n", "mine", "-S", "model.encoder=vit", "own"
+    )
+    assert [name for name in ran(output) if "train" in name] == [
+        "train-own@native",
+        "train-own@translated",
+    ]
+    rows = csv.DictReader(run(study, "dvc", "exp", "show", "--csv").splitlines())
+    [row] = [row for row in rows if row["Experiment"] == "mine"]
+    assert row["model.encoder"] == "vit"
+    assert float(row["native_to_translated.cider_d"]) > 0
+
+
+@pytest.fixture
+def copy(study, tmp_path):
+    """The study with a longer training of your own model ahead, and the encoder learning too."""
+    run(tmp_path, "cp", "-a", study, "copy")
+    file = tmp_path / "copy/params.yaml"
+    file.write_text(file.read_text().replace("freeze_encoder: true", "freeze_encoder: false"))
+    return file.parent
+
+
+TRAIN = ("dvc", "repro", "--single-item", "--force", "train-own@native")
+WEIGHTS = "models/own/native/model.safetensors"
+
+
+@pytest.mark.slow
+def test_a_killed_training_resumes_to_the_same_weights_and_run(copy, tmp_path):
+    run(copy, *TRAIN)
+    weights, record = (copy / WEIGHTS).read_bytes(), read_json(copy / "models/own/native/run.json")
+
+    states, process = tmp_path / ".cache/training", start(copy, *TRAIN)
+    until(lambda: any(states.glob("*.pt")))
+    stage = process.children(recursive=True)
+    while not any(states.glob(".draft-*")):  # the kill comes as it writes its next checkpoint
+        assert process.poll() is None
+    os.killpg(process.pid, signal.SIGKILL)
+    until(lambda: all(gone(each.pid) for each in [process, *stage]))
+    process.communicate()
+    assert not (copy / WEIGHTS).exists()
+
+    assert "epoch 1/3" not in run(copy, *TRAIN)
+    assert (copy / WEIGHTS).read_bytes() == weights
+    assert read_json(copy / "models/own/native/run.json")["id"] == record["id"]
+    assert not [*states.glob("*.pt"), *states.glob(".draft-*")]
+
+
+@pytest.mark.slow
+def test_a_full_disk_is_a_message_and_leaves_no_half_written_output(copy, tmp_path):
+    run(copy, *TRAIN)  # so that the pixels are stored already
+    limited = f"trap '' XFSZ; ulimit -f 200; {sys.executable} src/legenda/stages train own-native"
+    run(copy, "rm", "-r", "models/own/native")
+    output = run(copy, "bash", "-c", limited, succeeds=False)
+    assert re.search(r"error: .*File too large: .*\.pt", output)
+    assert "Traceback" not in output
+    assert not (copy / "models/own/native").exists()
+    assert not [*tmp_path.rglob(".draft-*"), *tmp_path.rglob(".cache/training/*.pt")]
+
+
+@pytest.mark.slow
+def test_two_processes_under_torchrun_learn_what_one_does(copy):
+    run(copy, "sed", "-i", "s/freeze_encoder: false/freeze_encoder: true/", "params.yaml")
+    alone = read_json(copy / "models/own/native/run.json")["curve"]
+    launcher = "launcher: torchrun --master-addr 127.0.0.1 --nproc-per-node 2"
+    run(copy, "sed", "-i", f"s/^launcher: .*/{launcher}/", "params.yaml")
+    assert "torchrun" in run(copy, *TRAIN, GLOO_SOCKET_IFNAME="lo")
+    together = read_json(copy / "models/own/native/run.json")["curve"]
+    for one, two in zip(alone, together, strict=True):
+        assert two["train_loss"] == pytest.approx(one["train_loss"], rel=1e-3)
+        assert two["val_loss"] == pytest.approx(one["val_loss"], rel=1e-3)
+
+
+@pytest.mark.slow
+def test_more_seeds_retrain_nothing_and_give_the_spread(study, tmp_path):
+    run(tmp_path, "cp", "-a", study, "copy")
+    output = run(tmp_path / "copy", "dvc", "exp", "run", "-S", "study.seeds=[0,1]")
+    assert not [name for name in ran(output) if name.startswith("train")]
+    first, second = (
+        read_json(tmp_path / f"copy/models/{lane}/vit-gportuguese2-native/run.json")
+        for lane in ("study", "seed-1")
+    )
+    assert (first["params"]["seed"], second["params"]["seed"]) == (0, 1)
+    assert first["curve"] != second["curve"]
+    assert "vit-gportuguese2" in (tmp_path / "copy/reports/tables/seeds.csv").read_text()
