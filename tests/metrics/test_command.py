@@ -96,7 +96,7 @@ def test_lexical_scores_import_no_heavy_package(study):
     arguments = ["score", "a.json", "b.json", "--references", "refs.json", "--json"]
     done = subprocess.run([*command, *arguments], capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "nltk" in imported
+    assert "nltk.translate" in imported
     assert not imported & {
         "torch",
         "transformers",
