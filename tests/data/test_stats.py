@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 import legenda
 from legenda.cli.stats import command
 from legenda.data.contrast import contrasts
-from legenda.data.corpus import SplitStats, caption_words
+from legenda.data.corpus import Corpus, SplitStats, count
 from legenda.data.stats import stats
 from legenda.data.summary import summarise, write_summary
 from legenda.errors import LegendaError
@@ -56,7 +56,7 @@ def test_a_row_equals_one_counted_by_hand(tmp_path):
 def test_tokenising_by_chunks_equals_spacy_on_the_whole_caption(parts):
     text = "".join(parts)
     whole = [token.lower_ for token in NLP(text) if not (token.is_punct or token.is_space)]
-    assert caption_words(text) == whole
+    assert count([[text]]) == Corpus(1, Counter([len(whole)]), Counter(whole))
 
 
 def test_typical_words_are_neither_the_commonest_nor_the_rarest():

@@ -1,9 +1,8 @@
 """Words and lengths as the paper's Table 2 counts them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -36,26 +35,18 @@ class Corpus:
         )
 
 
-@cache
-def _chunk_words(chunk: str) -> tuple[str, ...]:
-    return tuple(token.lower_ for token in _tokenizer(chunk) if not token.is_punct)
-
-
-def caption_words(caption: str) -> list[str]:
-    """spaCy's tokens, in lower case and without punctuation."""
+def count(images: Collection[list[str]]) -> Corpus:
+    """spaCy's tokens, lower-cased and without punctuation. `images` holds each image's captions."""
+    captions = list(chain.from_iterable(images))
+    words, size = Counter[str](), {}
     # spaCy splits at spaces first, so it needs to see each distinct chunk only once.
-    return list(chain.from_iterable(map(_chunk_words, caption.split())))
-
-
-def count(images: Iterable[list[str]]) -> Corpus:
-    """`images` holds the captions of each image."""
-    total, lengths, words = 0, Counter[int](), Counter[str]()
-    for captions in images:
-        total += 1
-        tokens = list(map(caption_words, captions))
-        lengths.update(map(len, tokens))
-        words.update(chain.from_iterable(tokens))
-    return Corpus(total, lengths, words)
+    for chunk, uses in Counter(chain.from_iterable(map(str.split, captions))).items():
+        found = [token.lower_ for token in _tokenizer(chunk) if not token.is_punct]
+        size[chunk] = len(found)
+        for word in found:
+            words[word] += uses
+    lengths = Counter(sum(map(size.__getitem__, caption.split())) for caption in captions)
+    return Corpus(len(images), lengths, words)
 
 
 def count_splits(splits: Mapping[str, Mapping[str, list[str]]]) -> dict[str, Corpus]:
