@@ -4,6 +4,7 @@ Only this process talks to DVC. It takes each stage through the steps of DVC's `
 hands the command in the middle to a worker.
 """
 
+import logging
 import sys
 import time
 from collections import deque
@@ -26,6 +27,7 @@ from legenda.project.jobs import Job, Workers
 
 def reproduce(targets: list[str], workers: Workers) -> None:
     """Bring the targets up to date. A failure holds back only the stages that depend on it."""
+    logging.getLogger("dvc").setLevel(logging.WARNING)
     try:
         with Repo() as repo, lock_repo(repo), repo.scm_context(quiet=True):
             graph = get_active_graph(repo.index.graph)
