@@ -225,6 +225,8 @@ stages:
       - data/predictions/study
       - data/pins/scorers
       - ${code}/stages/score.py
+      - ${code}/checkpoints.py
+      - ${code}/data
       - ${code}/metrics
     params: [sources, score, study.encoders, study.decoders, study.baselines, study.vlms, study.outside]
     outs:
@@ -238,6 +240,8 @@ stages:
       - data/predictions/own
       - data/pins/scorers
       - ${code}/stages/score.py
+      - ${code}/checkpoints.py
+      - ${code}/data
       - ${code}/metrics
     params: [sources, score, label]
     outs:
@@ -283,6 +287,8 @@ stages:
         - data/predictions/seed-${item}
         - data/pins/scorers
         - ${code}/stages/score.py
+        - ${code}/checkpoints.py
+        - ${code}/data
         - ${code}/metrics
       params: [seed, sources, score, study.encoders, study.decoders]
       outs:
