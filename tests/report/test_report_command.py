@@ -24,7 +24,7 @@ def test_the_papers_figure_3_is_redrawn(tmp_path):
     assert (tmp_path / "figures/drop.pdf").read_bytes().startswith(b"%PDF")
     assert "| swin-distilbertimbau | ***66.73*** |" in (tmp_path / "tables/table3.md").read_text()
     assert (
-        "native references, swin-gportuguese2 is the best" in (tmp_path / "index.html").read_text()
+        "native references, swin-gportuguese2 is the top" in (tmp_path / "index.html").read_text()
     )
 
 

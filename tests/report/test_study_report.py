@@ -50,7 +50,7 @@ def test_planted_differences_are_significant_and_chance_ones_are_not(built):
     findings = summarise(study.rows, drops, run_tests(study, drops))
     (best, evidence), (cost, losses) = findings[0], findings[2]
     assert best.startswith("On native references, swin-")
-    assert "not significant over swin-" in evidence and "vit-" not in evidence
+    assert "told apart from 1 of the other 4 (swin-" in evidence and "vit-" not in evidence
     assert "consensus, scores" in evidence and "significantly below it" in evidence
     assert cost.startswith("Training on translated instead of native captions costs")
     assert "significant for 5 of 5" in losses

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 FORMATS = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 COLUMNS = 6
 SIDE = 224  # pixels along a tile's longer side
-DARKEST = 0.15  # the brightness of a patch that gets no attention
+DARKEST = 0.2  # the brightness of a patch that gets no attention
 
 
 def check_format(path: Path) -> None:

@@ -111,44 +111,40 @@ def rate(count: int, among: int) -> Number | None:
     return Number(100 * count / among, 1, (100 * (centre - half), 100 * (centre + half)))
 
 
-def bias_tables(bias: Bias) -> list[Table]:
-    rates: list[list[Cell]] = []
-    for name, tallies in bias.tallies.items():
-        cells = ((rate(len(t.faults), t.judged), Number(t.judged, 0)) for t in tallies.values())
-        rates.append([name, *(cell for pair in cells for cell in pair)])
+def _rates(
+    headings: Sequence[str], counts: Mapping[str, list[tuple[int, int]]]
+) -> tuple[list[str], list[Panel]]:
+    """Two columns for each heading: a rate, and the number that it is out of."""
+    columns = [f"{heading.capitalize()} {unit}" for heading in headings for unit in "%n"]
+    lines: list[list[Cell]] = [
+        [name, *(cell for n, among in pairs for cell in (rate(n, among), Number(among, 0)))]
+        for name, pairs in counts.items()
+    ]
+    return ["System", *columns], [Panel("", lines)]
 
-    values = {kind: bias.tallies[GUESS][kind].met for kind in KINDS}
+
+def bias_tables(bias: Bias) -> list[Table]:
+    guess = bias.tallies[GUESS]  # it is judged wherever the references agree
+    genders = sorted(guess["gender"].met)
+    by_kind, by_gender = {}, {}
+    for name, tallies in bias.tallies.items():
+        by_kind[name] = [(len(each.faults), each.judged) for each in tallies.values()]
+        by_gender[name] = [(tallies["gender"].missed[x], tallies["gender"].met[x]) for x in genders]
     base: list[list[Cell]] = [
         [
             kind.capitalize(),
-            Number(bias.tallies[GUESS][kind].judged, 0),
-            ", ".join(f"{value}: {n / met.total():.0%}" for value, n in met.most_common(6)),
+            Number(each.judged, 0),
+            ", ".join(f"{x}: {n / each.met.total():.0%}" for x, n in each.met.most_common(6)),
         ]
-        for kind, met in values.items()
+        for kind, each in guess.items()
     ]
-
-    genders = sorted(values["gender"])
-    by_gender: list[list[Cell]] = []
-    for name, tallies in bias.tallies.items():
-        met, missed = tallies["gender"].met, tallies["gender"].missed
-        cells = ((rate(missed[value], met[value]), Number(met[value], 0)) for value in genders)
-        by_gender.append([name, *(cell for pair in cells for cell in pair)])
-
     tables = [
         Table(
             "bias",
             "Captions that contradict the references",
             "The percentage of judged images with a contradiction, with its 95% Wilson interval,"
             " and the number judged (n). Lower is better. The last two rows are yardsticks.",
-            [
-                "System",
-                *(
-                    x
-                    for kind in KINDS
-                    for x in (f"{kind.capitalize()} %", f"{kind.capitalize()} n")
-                ),
-            ],
-            [Panel("", rates)],
+            *_rates(KINDS, by_kind),
         ),
         Table(
             "bias_base_rates",
@@ -160,17 +156,9 @@ def bias_tables(bias: Bias) -> list[Table]:
         Table(
             "bias_gender",
             "Gender errors by direction",
-            "Among images whose references agree on one gender, the percentage of gendered captions"
-            " that name only another. Unequal rates show which way a system leans.",
-            [
-                "System",
-                *(
-                    x
-                    for value in genders
-                    for x in (f"Wrong on {value} %", f"{value.capitalize()} n")
-                ),
-            ],
-            [Panel("", by_gender)],
+            "Among the n judged images whose references agree on that gender, the percentage of"
+            " captions that name only another. Unequal rates show which way a system leans.",
+            *_rates(genders, by_gender),
         ),
     ]
     return tables if genders else tables[:2]

@@ -50,9 +50,9 @@ def draw_drop(gallery: Gallery, drops: Sequence[Drop]) -> None:
             )
             for place, drop in zip(places, group, strict=True):
                 text = f"{drop.mean:+z.2f}".replace("-", "−")
-                axes.text(high + 0.19 * span, place, text, ha="right", va="center")
+                axes.text(high + 0.23 * span, place, text, ha="right", va="center")
             axes.axvline(0, color="#222222", linewidth=0.8)
-            axes.set(xlim=(low - 0.03 * span, high + 0.2 * span), xlabel="points")
+            axes.set(xlim=(low - 0.03 * span, high + 0.24 * span), xlabel="points")
             axes.set_xticks([x for x in axes.get_xticks() if low - 0.03 * span <= x <= high])
             axes.set_title(direction_name(*pairing).replace(" minus", "\nminus"))
             axes.grid(axis="x")

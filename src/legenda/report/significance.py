@@ -6,7 +6,7 @@ from itertools import combinations, product
 
 from legenda.metrics.results import Comparison, compare
 from legenda.report.drop import Drop
-from legenda.report.rows import Row, metrics_of
+from legenda.report.rows import NAMES, Row, metrics_of
 from legenda.report.study import Study
 
 
@@ -43,7 +43,7 @@ def run_tests(study: Study, drops: Sequence[Drop]) -> Tests:
     """The best system is known only afterwards, so the correction covers every pair of systems."""
     tests, resamples = Tests(), study.params.score.resamples
     names = list(combinations([entry.name for entry in study.entries], 2))
-    for source, metric in product(study.params.sources, metrics_of(study.rows)):
+    for source, metric in product(study.params.sources, metrics_of(study.rows, NAMES)):
         pairs = [(study.result(a, source), study.result(b, source)) for a, b in names]
         for (a, b), found in zip(names, compare(pairs, [metric], resamples), strict=True):
             tests.pairs[a, b, source, metric] = found

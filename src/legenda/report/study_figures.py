@@ -88,7 +88,9 @@ def draw_cost(gallery: Gallery, study: Study) -> None:
     )
     height = 0.8 + 2.4 * len(sources) + 0.06 * len(shown)
     with gallery.plot("cost", height, "Quality against size and speed", caption) as figure:
-        grid = figure.subplots(len(sources), 2, squeeze=False, sharey="row", gridspec_kw=SPACED)
+        grid = figure.subplots(
+            len(sources), 2, squeeze=False, sharex="col", sharey="row", gridspec_kw=SPACED
+        )
         for (row, source), (column, cost) in product(enumerate(sources), enumerate(COSTS)):
             axes, (title, unit) = grid[row, column], COSTS[cost]
             for entry in study.entries:
@@ -98,6 +100,7 @@ def draw_cost(gallery: Gallery, study: Study) -> None:
                     axes.plot([x, x], result.intervals[metric], color=mark["color"], linewidth=0.7)
                     axes.plot(x, result.scores[metric], **mark)
             axes.set(xscale="log", xlabel=title, title=f"tested on {source}")
+            axes.tick_params(labelbottom=True)
             low, high = axes.get_xlim()
             steps = (1,) if high / low > 300 else (1, 3) if high / low > 10 else "all"
             axes.xaxis.set_major_locator(LogLocator(subs=steps))

@@ -75,7 +75,7 @@ def health_table(study: Study) -> Table:
         "health",
         "Caption health",
         "A dangling word is an article, preposition or conjunction: the sign of a cut-off caption."
-        " Empty captions, which include a VLM's refusals and cut-off answers, score 0.",
+        " Empty captions score 0. A VLM's refusals and, by default, cut-off answers are empty.",
         ["System", *titles, "Empty"],
         [Panel("", lines)],
     )

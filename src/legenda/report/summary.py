@@ -43,7 +43,8 @@ def _best(rows: Sequence[Row], tests: Tests) -> Finding | None:
     if others and tests.pairs:
         tied = [row.system for row in others if tests.tied(best, row, metric)]
         evidence.append(
-            f"Its lead is not significant over {listing(tied, 4)}."
+            f"It cannot be told apart from {len(tied)} of the other {len(others)}"
+            f" ({listing(tied, 3)}): those gaps are not significant."
             if tied
             else "Its lead over every other model is significant."
         )
@@ -67,7 +68,7 @@ def _best(rows: Sequence[Row], tests: Tests) -> Finding | None:
         for row in rows
         if row.kind == "human" and metric in row.scores
     ]
-    title = f"the {'only' if len(models or rows) == 1 else 'best'} {what}"
+    title = f"the {'only' if len(models or rows) == 1 else 'top-scoring'} {what}"
     return f"On {best.tested_on} references, {best.system} is {title}.", " ".join(evidence)
 
 

@@ -38,7 +38,8 @@ colour:
   purple: [roxo, roxa, roxos, roxas, lilás, violeta]
   pink: [rosa, rosas, cor-de-rosa]
 
-# Opposites, by axis. Each relates to the thing named next, as in "atrás de um carro".
+# Opposites, by axis. Each relates to the thing named next, as in "atrás de um carro". Near and
+# far are left out: hardly a caption says "longe", so "perto" could never be wrong.
 place:
   height:
     above: [sobre, em cima, acima, por cima, no alto, no topo]
@@ -52,9 +53,6 @@ place:
   enclosure:
     inside: [dentro, no interior]
     outside: [fora]
-  distance:
-    near: [perto, próximo, próxima, próximos, próximas]
-    far: [longe, distante, distantes]
 
 # Things that are counted. "Uma rua" is an article and a street, not a count of streets.
 counted:
