@@ -101,7 +101,7 @@ def test_a_killed_training_resumes_to_the_same_weights_and_run(copy, tmp_path):
     process.communicate()
     assert not (copy / WEIGHTS).exists()
 
-    assert "epoch 1/3" not in run(copy, *TRAIN)
+    assert "epoch 1/5" not in run(copy, *TRAIN)
     assert (copy / WEIGHTS).read_bytes() == weights
     assert read_json(copy / "models/own/native/run.json")["id"] == record["id"]
     assert not [*states.glob("*.pt"), *states.glob(".draft-*")]

@@ -12,7 +12,7 @@ data.expect: {}
 model.encoder: swin
 model.decoder: distilbertimbau
 model.recipe:
-  epochs: 3
+  epochs: 5
   batch_images: 8
   learning_rate: 0.005
   warmup_steps: 10
