@@ -205,4 +205,4 @@ def test_a_clone_from_s3_needs_no_dataset_folder_and_its_ui_shows_everything(stu
     finally:
         hidden.rename(photos)
     names = sorted(each["info"]["run_name"].split()[0] for each in runs["runs"])
-    assert names == ["consensus-native", "own", "report"]
+    assert names == ["native", "own", "report"]

@@ -68,7 +68,7 @@ def test_each_further_seed_has_its_own_runs_and_scores(outputs):
     sync(outputs.params)
     runs, _ = logged("tags.system = 'swin-bertimbau' AND tags.trained_on = 'native'")
     scores = {run.info.run_name.split()[0]: run.data.metrics["on_native/cider_d"] for run in runs}
-    assert scores == {"swin-bertimbau-native": 50, "seed-7": 44}
+    assert scores == {"native": 50, "seed-7": 44}
 
 
 def test_champion_is_the_best_on_the_first_source_of_the_current_dataset(outputs):
@@ -129,7 +129,7 @@ def test_experiments_that_share_a_training_all_tag_it_and_the_latest_scores_stan
         outputs.score(score)
         sync(outputs.params, "own")
     [own] = own_runs()
-    assert own.info.run_name.endswith("-native first-try")
+    assert own.info.run_name.startswith("first-try own native ")
     assert own.data.tags["dvc_experiment"] == "first-try wide-beam"
     assert own.data.metrics["on_native/cider_d"] == 48
 

@@ -19,7 +19,7 @@ def command(
     from legenda.project.status import unchanged
     from legenda.tracking.store import has_server
     from legenda.tracking.sync import sync
-    from legenda.tracking.ui import serve
+    from legenda.tracking.ui import runs_page, serve
 
     # Half-way through a pipeline, the scores on disk may be those of an earlier model.
     settled = unchanged("own", "register")
@@ -33,5 +33,5 @@ def command(
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
         raise LegendaError(f"cannot use port {port}: {error.strerror}. Try --port") from None
-    typer.echo(f"MLflow is starting at http://127.0.0.1:{port} (Ctrl+C stops it)")
+    typer.echo(f"MLflow is starting. Ctrl+C stops it.\nhttp://127.0.0.1:{port}{runs_page()}")
     serve(port)

@@ -22,8 +22,8 @@ def ray_workers(address: str, count: int | None) -> Iterator[Workers]:
         raise LegendaError("--ray needs Ray: install Legenda with its `ray` extra") from None
     try:
         ray.init(address, logging_level="WARNING", log_to_driver=False)
-    except ConnectionError as error:
-        raise LegendaError(f"no Ray cluster answers at {address}: {error}") from None
+    except (ConnectionError, ValueError) as error:
+        raise LegendaError(f"cannot join a Ray cluster at {address}: {error}") from None
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         cores = [int(node["CPU"]) for node in nodes if node.get("CPU")]

@@ -29,11 +29,14 @@ def create_run(store: Store, name: str, record: Record, kind: str) -> Run:
         "mlflow.source.name": "dvc.yaml",
         "mlflow.user": getpass.getuser(),
     }
+    # The table of runs cuts a name at some 22 letters, so what is short and telling comes first.
+    lane = "" if record.get("lane") == "study" else record.get("lane")
+    words = [dvc_experiment(), lane, record.get("trained_on"), name, record["id"][:6]]
     run = store.client.create_run(
         store.experiment,
         start_time=int(1000 * record.get("started", time.time())),
         tags={key: value for key, value in tags.items() if value},
-        run_name=f"{name} {dvc_experiment() or record['id'][:6]}",
+        run_name=" ".join(filter(None, words)),
     )
     # The table of runs shows this name by default, so a demo run is known at a glance.
     dataset = Dataset(record["label"][:500] or "images", record["dataset"][:8], "dvc", "{}")
@@ -49,9 +52,8 @@ def training_run(store: Store, record: Record) -> Run:
     unfinished = [run for run in runs if not is_complete(run) and not is_deleted(run)]
     if found := same or unfinished:
         return found[0]
-    name = f"{record['params']['encoder']}-{record['params']['decoder']}-{record['trained_on']}"
-    lane = "" if record["lane"] == "study" else f"{record['lane']} "
-    return create_run(store, lane + name, record, "model")
+    pair = f"{record['params']['encoder']}-{record['params']['decoder']}"
+    return create_run(store, pair, record, "model")
 
 
 def complete(store: Store, run: Run, record: Record) -> None:

@@ -77,7 +77,7 @@ def _log_baseline(store: Store, system: System, params: Params, current: Record)
         "dataset": current["dataset"],
         "params": read_json(system.predictions / "info.json").get("params", {}),
     }
-    return _log_files(store, system.key, system.kind, record, [captions])
+    return _log_files(store, system.name, system.kind, record, [captions])
 
 
 def _log_report(store: Store, params: Params, current: Record) -> None:
