@@ -28,7 +28,7 @@ class Learner:
         model, warmup = captioner.model, recipe.warmup_steps
         model.encoder.requires_grad_(not recipe.freeze_encoder)
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [w for w in self.weights if w.ndim > 1]},
             {"params": [w for w in self.weights if w.ndim <= 1], "weight_decay": 0.0},
         ]

@@ -89,7 +89,7 @@ def fit(
 
     @torch.no_grad()
     def validate() -> Point:
-        loss, mine = 0.0, {}
+        loss, mine = 0.0, dict[str, str]()
         for batch in batched(team.share(list(val)), captioner.batch_size):
             rows = inputs[batch].to(captioner.model.device)
             packed = captioner.pack([tokens[image] for image in batch])

@@ -163,7 +163,8 @@ def _lines(results: Sequence["Result"], comparisons: Sequence["Comparison"]) -> 
 
 
 def _spread(value: float, interval: tuple[float, float]) -> str:
-    return "{:z.2f} [{:z.2f}, {:z.2f}]".format(value, *interval)
+    low, high = interval
+    return f"{value:z.2f} [{low:z.2f}, {high:z.2f}]"
 
 
 def _aligned(rows: Iterable[Sequence[str]]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -11,7 +12,11 @@ from matplotlib.ticker import MaxNLocator
 
 from legenda.data.contrast import Contrast
 
-STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+STYLE: dict[Any, bool] = {
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 
 
 @rc_context(STYLE)

@@ -39,7 +39,7 @@ def _side(texts: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
 
 def _f1(pairs: Sequence[tuple[str, str]], vectors: dict[str, Tensor]) -> dict[Any, float]:
     """For each (reference, candidate)."""
-    scores = {}
+    scores: dict[Any, float] = {}
     by_length = sorted(pairs, key=lambda pair: len(vectors[pair[0]]))
     for batch in batches(by_length, PAIRS_AT_ONCE):
         references, candidates = ([vectors[t] for t in side] for side in zip(*batch, strict=True))

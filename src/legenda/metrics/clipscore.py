@@ -74,7 +74,7 @@ def clipscore(
 
     scores = {}
     for group, vectors in embedded("CLIP-Score", questions, tokenize, embed, batch_size):
-        pictures = {}
+        pictures: dict[int, Tensor] = {}
         for batch in batches(list(dict.fromkeys(questions[i].image for i in group)), batch_size):
             pixels = torch.stack([transform(open_image(image)) for image in batch])
             features = model.encode_image(pixels.to(device), normalize=True).cpu()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from legenda.report.bias import Bias
+from legenda.report.bias import Bias, Fault
 from legenda.report.claims import KINDS
 from legenda.report.rows import METRICS, metrics_of
 from legenda.report.score_tables import at_home, best_of
@@ -72,7 +72,7 @@ def faults(study: Study, bias: Bias) -> Iterator[Case]:
     """Contradictions of each kind: the best models' first, then those of any system."""
     entries = [*best_models(study).values(), *study.entries]
     for kind in KINDS:
-        found = {}
+        found: dict[int, tuple[Entry, Fault]] = {}
         for entry in entries:
             for fault in bias.tallies[entry.name][kind].faults:
                 found.setdefault(fault.image, (entry, fault))

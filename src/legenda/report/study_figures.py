@@ -102,7 +102,7 @@ def draw_cost(gallery: Gallery, study: Study) -> None:
             axes.set(xscale="log", xlabel=title, title=f"tested on {source}")
             axes.tick_params(labelbottom=True)
             low, high = axes.get_xlim()
-            steps = (1,) if high / low > 300 else (1, 3) if high / low > 10 else "all"
+            steps = (1,) if high / low > 300 else (1, 3) if high / low > 10 else range(1, 10)
             axes.xaxis.set_major_locator(LogLocator(subs=steps))
             axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:,g}"))
             axes.xaxis.set_minor_formatter(NullFormatter())
