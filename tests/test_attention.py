@@ -5,7 +5,6 @@ from tiny_models import CAPTIONS, picture, recipe, write_checkpoint
 from legenda import attention
 from legenda.captioner import training
 from legenda.captioner.model import Captioner
-from legenda.data.captions import read_captions
 from legenda.data.folder import folder_images
 from legenda.data.images import ImageStore, pack_images
 from legenda.demo.checkpoints import write_checkpoints
@@ -52,19 +51,21 @@ def trained(tmp_path_factory):
     """A model of drawn scenes, with the held-out pictures and what they show."""
     folder = tmp_path_factory.mktemp("scenes")
     write_dataset(folder, SCENES)
-    write_checkpoints(folder, 6000, ["vit", "gportuguese2"])
+    write_checkpoints(folder, 6000, ["vit", "bertimbau"])
     pack_images(folder_images(folder), folder / "packed")
     images = ImageStore(folder / "packed")
-    rows = list(read_captions(folder / "captions/native.token").items())
+    # Bare nouns: in a sentence, "uma" before "bola" rightly looks at the ball too, and would hide
+    # a map that is one token off.
+    scenes = {image: scene for image, scene in dataset_scenes(SCENES).items() if scene.prop}
+    rows = [(image, [f"{s.subjects[0].noun} {s.prop.noun}"]) for image, s in scenes.items()]
     train, val = dict(rows[:-100]), dict(rows[-100:-60])
     plan = recipe(
         epochs=3, batch_images=8, learning_rate=0.005, warmup_steps=10, freeze_encoder=True
     )
-    captioner = training.build(str(folder / "vit"), str(folder / "gportuguese2"), plan, train, 0)
+    captioner = training.build(str(folder / "vit"), str(folder / "bertimbau"), plan, train, 0)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LEGENDA_CACHE", str(folder / "cache"))
         training.fit(captioner, images, train, val, plan, 0)
-    scenes = dataset_scenes(SCENES)
     return captioner, [(images.open(image), scenes[image]) for image, _ in rows[-60:]]
 
 
@@ -76,7 +77,7 @@ def on_the_object(trained, transposed=False):
         seen = attention.explain(captioner, image, beams=1)
         nouns = [thing.noun for thing in scene.things]
         for thing in scene.things:
-            if nouns.count(thing.noun) == 1 and thing.noun in seen.words:
+            if nouns.count(thing.noun) == 1 and thing.noun in seen.words and "-" not in thing.noun:
                 grid = seen.maps[seen.words.index(thing.noun)]
                 cell = np.ones((PICTURE // len(grid),) * 2)
                 heat = np.kron(grid.T if transposed else grid, cell)
@@ -89,7 +90,7 @@ def on_the_object(trained, transposed=False):
     return np.mean(shares) / np.mean(areas)
 
 
-WELL_ABOVE_CHANCE = 4
+WELL_ABOVE_CHANCE = 5.5
 
 
 def test_attention_for_a_noun_falls_on_its_thing(trained):

@@ -1,4 +1,5 @@
 # The paper's study: all of Flickr30K, its nine pairs and its recipe. It needs a GPU.
+# Of the VLMs, it runs those that are free and ungated.
 label: ''
 sources: [native, translated]
 demo: {}
@@ -42,7 +43,7 @@ study.recipe:
   validation_beams: 5
   precision: fp16
 study.search: {beams: 5, length_penalty: 1.0}
-study.vlms: [vitucano-1b, vitucano-2b, phi3-vision]  # the free and ungated ones
+study.vlms: [vitucano-1b, vitucano-2b, phi3-vision]
 study.nearest_encoder: swin
 
 score.metrics: [cider_d, bleu4, rouge_l, meteor, bertscore, clipscore]
