@@ -232,6 +232,8 @@ def test_another_encoding_must_be_named(read, encoding):
         ("a.csv", "a.jpg,Um cão\n", "no header.*imagem"),
         ("a.csv", "image,caption,legenda\na,A dog,Um cão", "which of the columns caption, legenda"),
         ("a.csv", "image,caption\na,Um cão, um gato", "line 2 has 3 cell"),
+        ("a.csv", "image,caption,\na,Um cão, um gato", "line 2 has 3 cell"),
+        ("a.csv", 'image,caption\n1,"Um cão\n2,Um gato"', "line 2 .* quote"),
         ("a.csv", "image,caption\na,Um cão\nque corre", "line 3 has 1 cell"),
         ("a.csv", 'image,caption\na,"Um cão\nb,Um gato', "line 2 is not valid CSV"),
         ("a.csv", 'image,caption\na.jpg,"Um cão\nb.jpg,Um gato"', "line 2 .* quote"),
@@ -259,9 +261,23 @@ def test_a_bad_file_gets_its_message(read, name, content, message):
         read(name, content)
 
 
-def test_the_length_limit_can_be_raised_for_predictions(tmp_path):
-    (tmp_path / "a.json").write_text(json.dumps({"a": "x" * 5_000}))
-    assert len(read_rows(tmp_path / "a.json", longest=5_000)[0].caption) == 5_000
+@pytest.mark.parametrize("name", ["mapping.json", "pandas.csv", "pandas.tsv"])
+def test_the_length_limit_can_be_raised_for_predictions(tmp_path, name):
+    WRITERS[name]({"a": ["x" * 200_000]}, tmp_path / name)
+    assert len(read_rows(tmp_path / name, longest=200_000)[0].caption) == 200_000
+
+
+@pytest.mark.parametrize(
+    "part", ["image,caption\n{},um\n", "image, caption\n{}, um\n", "{}#0\tum\n"]
+)
+def test_files_joined_end_to_end_read_as_one(read, part):
+    joined = "".join("\ufeff" + part.format(image) for image in "ab")
+    assert read("a.txt", joined) == {"a": ["um"], "b": ["um"]}
+
+
+def test_stray_quotes_in_plain_tsv_take_in_no_row(read):
+    text = 'image\tcaption\n1\t"Pare, diz\n2\tTela de 5"'
+    assert read("a.tsv", text) == {"1": ['"Pare, diz'], "2": ['Tela de 5"']}
 
 
 def test_two_sheets_of_captions_are_not_chosen_between(tmp_path):

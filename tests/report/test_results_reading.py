@@ -26,6 +26,7 @@ def read(folder, text):
         CLEAN.replace("cider_d,bleu4", "C,B@4").replace(",native,40", ",Native.,40"),
         CLEAN.replace(",", " , "),
         CLEAN.replace("50.5", '"50,5 %"'),
+        CLEAN + "\ufeff" + HEADER,
         "My results\n\n" + CLEAN + ",,,,\n" + HEADER,
         "Notes,Tested on,System,Trained on,CIDEr-D,BLEU-4\nx,native,a,native,50.5,20\n"
         ",NATIVE,b,-,40,NaN",
@@ -46,7 +47,9 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         (HEADER, "no score"),
         (HEADER + "a,x,x,high\n", "line 2, cider_d: 'high'"),
         (HEADER + "a,x,x,inf\n", "not a score"),
-        (HEADER + "a,x,x,50,5,20,1\n", "line 2 has 7 cells"),
+        (HEADER + "a,x,x,50,5,20,1\n", "line 2 has 7 cell"),
+        (HEADER.replace("\n", ",\n") + "a,x,x,50,5,20\n", "line 2 has 6 cell"),
+        (HEADER + 'a,x,x,1\n"b,x,x,2\nc,x,x,3\n', "line 3 is not valid CSV"),
         (HEADER + "a,x,x,1\nA,x,x,2\n", "line 3 repeats"),
         (HEADER + "a,x,,1\n", "line 2 needs"),
         (HEADER + "a" * 81 + ",x,x,1\n", "80 characters"),

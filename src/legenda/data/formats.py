@@ -1,6 +1,5 @@
 """A reader for each format of caption file. Messages leave the file's name to the caller."""
 
-import csv
 import gzip
 import io
 import json
@@ -13,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from legenda.data.delimited import TITLE_ROWS, Rows, blank, data_rows, possible_headers, rows_below
 from legenda.data.headers import NO_HEADER, Columns, find_columns
 from legenda.errors import LegendaError, listing
 
@@ -20,12 +20,10 @@ from legenda.errors import LegendaError, listing
 Record = tuple[str, Any, Any, Any, Any]
 
 MAX_UNPACKED_BYTES = 256 * 2**20
-TITLE_ROWS = 50  # how far down a header may stand
 
 _TOKEN = re.compile(r"([^\t]*?\S)#\d+(?:\s(.*))?")
 _KAGGLE_HEADER = "image_name| comment_number| comment"
 _KAGGLE = re.compile(r"([^|]+)\| \d+(?:\|$|\|? )(.*)")  # one real row lacks its second "|"
-_SWALLOWED_ROW = re.compile(r"\n.*\.(jpe?g|png|webp)[,;\t|]", re.IGNORECASE)
 _LIST_AS_TEXT = re.compile(r"""\[['"].*['"]\]""", re.DOTALL)
 
 
@@ -49,7 +47,8 @@ def read_records(path: Path, encoding: str) -> Iterable[Record]:
 def read_text(path: Path, encoding: str) -> str:
     """A plain or gzipped file's text, with "\\n" for every line ending and no BOM."""
     try:
-        return io.TextIOWrapper(io.BytesIO(_unpacked(path)), encoding).read().removeprefix("\ufeff")
+        # Files joined end to end have a BOM at each seam.
+        return io.TextIOWrapper(io.BytesIO(_unpacked(path)), encoding).read().replace("\ufeff", "")
     except LookupError:
         raise LegendaError(f"'{encoding}' is no encoding. Try utf-8, cp1252 or utf-16") from None
     except UnicodeError as error:
@@ -93,10 +92,9 @@ def _lines(lines: list[str]) -> Iterable[Record]:
         # Kaggle's file has no quoting, unless a program has saved it again as ordinary CSV.
         if line.strip().lower() == _KAGGLE_HEADER and not any('|"' in each for each in lines):
             return _matched(lines, n, _KAGGLE, "<image>| <number>| <caption>")
-        for separator in ",;\t|":
-            header = next(csv.reader([line[:10_000]], delimiter=separator))
+        for separator, header in possible_headers(line):
             if columns := find_columns(header):
-                return _table("line", _delimited(lines, n, separator), header, columns)
+                return _table("line", rows_below(lines, n, separator, header), len(header), columns)
         if _TOKEN.fullmatch(line):
             # Lines above are a title, unless one looks like a damaged row.
             skip = next((i for i in range(n) if "\t" in lines[i].strip()), n - 1)
@@ -114,43 +112,8 @@ def _matched(lines: list[str], skip: int, pattern: re.Pattern[str], form: str) -
         yield f"line {n}", match[1], match[2], None, None
 
 
-def _delimited(
-    lines: list[str], skip: int, separator: str, quote: str | None = '"'
-) -> list[tuple[int, list[str]]]:
-    ended = (f"{line}\n" for line in lines[skip:])
-    spaced = separator != "\t"  # as in: a.jpg, "Um gato, deitado"
-    reader = csv.reader(
-        ended, delimiter=separator, quotechar=quote, strict=True, skipinitialspace=spaced
-    )
-    rows, n = [], skip + 1
-    try:
-        for cells in reader:
-            if reader.line_num + skip > n and _SWALLOWED_ROW.search("".join(cells)):
-                raise csv.Error("a quote that opens here takes in the rows below")
-            rows.append((n, cells))
-            n = skip + reader.line_num + 1
-    except csv.Error as error:
-        if separator == "\t" and quote:  # plain TSV has no quoting: its quotes are the caption's
-            return _delimited(lines, skip, separator, None)
-        raise LegendaError(
-            f'line {n} is not valid CSV ({error}). Put the whole caption in "quotes",'
-            " and double each quote inside it"
-        ) from None
-    return rows
-
-
-def _table(
-    unit: str, rows: Iterable[tuple[int, Sequence[Any]]], header: Sequence[Any], columns: Columns
-) -> Iterator[Record]:
-    width = len(header)
+def _table(unit: str, rows: Rows, width: int, columns: Columns) -> Iterator[Record]:
     for n, cells in rows:
-        if cells == header or all(map(_blank, cells)):  # files joined end to end repeat the header
-            continue
-        if unit == "line" and (len(cells) < 2 or not all(map(_blank, cells[width:]))):
-            raise LegendaError(
-                f"line {n} has {len(cells)} cell(s), but the header has {width}. Delete a line"
-                ' that is no row, and put a caption with a separator or line break in "quotes"'
-            )
         record = _record(f"{unit} {n}", [*cells, *[None] * (width - len(cells))], columns)
         if isinstance(record[2], str) and _LIST_AS_TEXT.fullmatch(record[2]):
             raise LegendaError(
@@ -160,15 +123,11 @@ def _table(
         yield record
 
 
-def _blank(cell: object) -> bool:
-    return cell is None or (isinstance(cell, str) and not cell.strip())
-
-
 def _record(place: str, cells: Sequence[Any], columns: Columns) -> Record:
     if len(columns.captions) == 1:
         captions = cells[columns.captions[0]]
     else:
-        captions = [cells[i] for i in columns.captions if not _blank(cells[i])]
+        captions = [cells[i] for i in columns.captions if not blank(cells[i])]
     split = None if columns.split is None else cells[columns.split]
     return place, cells[columns.image], captions, split, None
 
@@ -187,7 +146,7 @@ def _workbook(data: bytes) -> Iterable[Record]:
         rows = enumerate(sheet.iter_rows(values_only=True), 1)
         for _, header in islice(rows, TITLE_ROWS):
             if columns := find_columns(header):
-                tables[sheet.title] = _table("row", rows, header, columns)
+                tables[sheet.title] = _table("row", data_rows(rows, header), len(header), columns)
                 break
     if not tables:
         raise LegendaError(f"no sheet has a header. {NO_HEADER}")

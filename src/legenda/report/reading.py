@@ -1,6 +1,5 @@
 """Reads anyone's results table, as a program or a spreadsheet saved it."""
 
-import csv
 import re
 import sys
 from collections.abc import Iterator
@@ -9,7 +8,8 @@ from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
 
-from legenda.data.formats import TITLE_ROWS, read_text
+from legenda.data.delimited import TITLE_ROWS, possible_headers, rows_below
+from legenda.data.formats import read_text
 from legenda.data.headers import plain
 from legenda.errors import LegendaError, listing
 from legenda.report.rows import COLUMNS, METRICS, Row
@@ -29,7 +29,7 @@ def read_results(path: Path, encoding: str = "utf-8") -> list[Row]:
         if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
             raise LegendaError("workbooks are not read. Save the sheet as CSV")
         return _with_pairs(_rows(read_text(path, encoding).split("\n")))
-    except (LegendaError, csv.Error) as error:
+    except LegendaError as error:
         raise LegendaError(f"{path}: {error}") from None
 
 
@@ -72,26 +72,15 @@ def _records(lines: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
             raise LegendaError(f"two columns are named {column}. Keep one")
     if unknown := [cell for cell in header if cell.strip() and plain(cell) not in _HEADERS]:
         print(f"Left out, as they name no metric: the columns {listing(unknown)}", file=sys.stderr)
-    reader = csv.reader(
-        (f"{line}\n" for line in lines[start:]), delimiter=separator, skipinitialspace=True
-    )
-    for raw in reader:
-        n, cells = start + reader.line_num, [" ".join(cell.split()) for cell in raw]
-        if not any(cells) or raw == header:  # files joined end to end repeat the header
-            continue
-        if any(cells[len(header) :]):
-            raise LegendaError(
-                f"line {n} has {len(cells)} cells, but the header has {len(header)}."
-                ' Put a name or a number that holds the separator in "quotes"'
-            )
+    for n, raw in rows_below(lines, start, separator, header):
+        cells = [" ".join(cell.split()) for cell in raw]
         cells += [""] * (len(header) - len(cells))
         yield n, {column: cell for column, cell in zip(columns, cells, strict=False) if column}
 
 
 def _header(lines: list[str]) -> tuple[int, str, list[str]]:
     for n, line in enumerate(islice(lines, TITLE_ROWS), 1):
-        for separator in ",;\t|":
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        for separator, cells in possible_headers(line):
             if {_HEADERS.get(plain(cell)) for cell in cells}.issuperset(COLUMNS[:3]):
                 return n, separator, cells
     raise LegendaError(
