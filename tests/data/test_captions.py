@@ -94,6 +94,7 @@ WRITERS = {
         .to_csv(sep="|", index=False, header=False, quoting=csv.QUOTE_ALL),
         "utf-8",
     ),
+    "headed.token": lines("{image}#{n}\t{text}", "image\tcaption\n"),
     "typed.tsv": lines("{image}\t{text}", "image\tcaption\n"),
     "karpathy.json": karpathy,
     "coco.json": coco,
@@ -193,6 +194,11 @@ def test_a_caption_column_wins_over_remarks(read):
     assert read("a.csv", "image,comment,legenda\na,rever,Um cão") == {"a": ["Um cão"]}
 
 
+@pytest.mark.parametrize("names", ["caption,caption_2", "caption,caption.1", "Legenda,Legenda 2"])
+def test_numbered_caption_columns_are_read_with_an_unnumbered_first(read, names):
+    assert read("a.csv", f"image,{names}\na,um,dois") == {"a": ["um", "dois"]}
+
+
 def test_an_id_is_the_same_with_or_without_its_extension(read):
     assert read("a.csv", "image,caption\n007,um\n007.jpg,dois") == {"007.jpg": ["um", "dois"]}
     assert image_key("007.JPEG") == image_key("007") == "007"
@@ -242,6 +248,8 @@ def test_another_encoding_must_be_named(read, encoding):
         ("a.csv", "image,caption\na," + "x" * 4001, "line 2 .* 4,001 characters.*limit is 4,000"),
         ("a.token", "a.jpg#0\tUm cão\nque corre", "line 2 should be <image>#<number>"),
         ("a.token", "a.jpg\tUm cão\na.jpg#1\tUm gato", "line 1 should be <image>#<number>"),
+        ("a.csv", "image;caption\n1,00009E+09;Um cão", "line 2 .* spreadsheet has rounded"),
+        ("a.json", '{"a.jpg": "Um cão", "a.jpg": "Um gato"}', "repeated: a.jpg"),
         ("a.json", '[{"image": "a",\n', "line 2 is not valid JSON"),
         ("a.json", '{"image": "a"}\n{"image": "b"}', r"name the file \.jsonl"),
         ("a.json", '{"image": {"0": "a"}, "caption": {"0": "b"}}', "orient='records'"),

@@ -12,6 +12,8 @@ from legenda.errors import LegendaError
 MAX_CAPTION_CHARACTERS = 4_000
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _EXTENSION = re.compile(r"\.(jpe?g|png|webp)$", re.IGNORECASE)
+_NUMBERED = re.compile(r"(\.(?:jpe?g|png|webp))#\d+$", re.IGNORECASE)  # as in a token file
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 
 
 class Row(NamedTuple):
@@ -61,6 +63,13 @@ def record_rows(record: Record, longest: int = MAX_CAPTION_CHARACTERS) -> Iterat
     image = _text(image, place).strip()
     if not image:
         raise LegendaError(f"{place} names no image. Fill it in, or delete the row")
+    if _ROUNDED.fullmatch(image):
+        raise LegendaError(
+            f"{place} names the image {image}, a number that a spreadsheet has rounded."
+            " Format that column as text, and save the original again"
+        )
+    if "#" in image:
+        image = _NUMBERED.sub(r"\1", image)
     split, alias = _text(split, place).strip(), _text(alias, place)
     for cell in (captions or [""]) if isinstance(captions, list) else [captions]:
         caption = _text(cell, place)

@@ -6,6 +6,7 @@ import json
 import re
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
@@ -176,9 +177,20 @@ def _parquet(path: Path) -> Iterator[Record]:
     return (_object(f"row {n}", item) for n, item in enumerate(items, 1))
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Left alone, json keeps only the last value of a repeated key."""
+    if len(found := dict(pairs)) < len(pairs):
+        repeated = (key for key, n in Counter(key for key, _ in pairs).items() if n > 1)
+        raise LegendaError(f"these keys are repeated: {listing(repeated)}. Write each once")
+    return found
+
+
+_JSON = json.JSONDecoder(object_pairs_hook=_without_repeats)
+
+
 def _parse(text: str, line: int = 1) -> Any:
     try:
-        return json.loads(text)
+        return _JSON.decode(text)
     except json.JSONDecodeError as error:
         hint = " If each line is a record, name the file .jsonl" * (error.msg == "Extra data")
         found = text[error.pos : error.pos + 20]

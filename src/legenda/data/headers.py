@@ -17,8 +17,7 @@ IMAGE = (
     "id",
 )
 CAPTION = (
-    "captions?|legendas?",
-    r"(caption|legenda)\d+",
+    r"(captions?|legendas?)\d*",
     "text|texto|sentences?|frase",
     "comment|comentario|description|descricao",
 )
@@ -48,8 +47,8 @@ def find_columns(header: Sequence[object]) -> Columns | None:
     images, captions, splits = (_matching(names, kind) for kind in (IMAGE, CAPTION, SPLIT))
     if not (images and captions):
         return None
-    numbered = names[captions[0]][-1].isdigit()
-    for rivals in [images] if numbered else [images, captions]:
+    unnumbered = [i for i in captions if not names[i][-1].isdigit()]
+    for rivals in images, unnumbered:
         if len(rivals) > 1:
             raise LegendaError(
                 f"it is not clear which of the columns {listing(header[i] for i in rivals)}"
