@@ -104,6 +104,16 @@ def test_an_image_without_a_usable_reference_is_named():
         score({"a": "x"}, {"a": ["", "..."]}, metrics=NO_CIDER)
 
 
+def test_garbled_references_are_refused_and_garbled_predictions_named(capsys):
+    sound, garbled = {"a": "Um cão"}, {"a": "Um cÃ£o"}
+    with pytest.raises(LegendaError, match=r"references have garbled accents.*at image a"):
+        score(sound, garbled, metrics=["rouge_l"])
+    score(sound, sound | {"b": garbled["a"]}, metrics=["rouge_l"], subset=True)
+    assert not capsys.readouterr().err
+    score(garbled, sound, metrics=["rouge_l"])
+    assert "system1 is scored as it is, but has garbled accents" in capsys.readouterr().err
+
+
 def test_a_subset_scores_as_if_the_rest_were_absent(corpus):
     references, predictions = corpus(images=30)
     some = dict(list(predictions.items())[5:])

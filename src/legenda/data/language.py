@@ -1,8 +1,12 @@
 """Whether a caption's accents are garbled, and whether it is in another language."""
 
 import re
+from collections.abc import Iterable
 
 from ftfy.badness import is_bad
+
+from legenda.data.captions import Row
+from legenda.errors import listing
 
 _UNUSUAL = re.compile("[^ -~áàâãçéêíóôõú]")
 _CAPITALS_END = re.compile(r"(?<=[A-ZÇ]{2})[À-Ú](?=[”’»…](?!\w))")  # “MAÇÃ” only looks garbled
@@ -29,6 +33,17 @@ def is_garbled(caption: str) -> bool:
     if not _UNUSUAL.search(caption):
         return False
     return "\ufffd" in caption or is_bad(_CAPITALS_END.sub("A", caption))
+
+
+def garbled_rows(rows: Iterable[Row]) -> str:
+    """For a command's message: where accents are garbled and what to do, or "" if nowhere."""
+    if not (garbled := [row for row in rows if is_garbled(row.caption)]):
+        return ""
+    return (
+        f"garbled accents, as in {garbled[0].caption[:80]!r}, at"
+        f" {listing(row.place for row in garbled)}. Name the file's real encoding with"
+        " --encoding, or export it again as UTF-8"
+    )
 
 
 def is_foreign(caption: str) -> bool:

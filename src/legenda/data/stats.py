@@ -7,7 +7,7 @@ from pathlib import Path
 
 from legenda.data.captions import Row, by_image, image_key, read_rows
 from legenda.data.corpus import SplitStats
-from legenda.data.language import is_garbled
+from legenda.data.language import garbled_rows
 from legenda.data.splits import SPLITS, Member, own_splits, read_splits
 from legenda.data.summary import Source, summarise
 from legenda.errors import LegendaError, listing
@@ -46,12 +46,8 @@ def read_sources(paths: list[Path], splits: Path | None, encoding: str) -> dict[
 def _refuse_bad_text(path: Path, rows: list[Row]) -> None:
     if empty := [row.place for row in rows if not row.caption]:
         raise LegendaError(f"{path}: no caption at {listing(empty)}. Write it, or delete the row")
-    if garbled := [row for row in rows if is_garbled(row.caption)]:
-        raise LegendaError(
-            f"{path}: garbled accents, as in {garbled[0].caption[:80]!r}, at"
-            f" {listing(row.place for row in garbled)}. Name the file's real encoding with"
-            " --encoding, or export it again as UTF-8"
-        )
+    if fault := garbled_rows(rows):
+        raise LegendaError(f"{path}: {fault}")
 
 
 def _divide(path: Path, captions: dict[str, list[str]], members: list[Member]) -> Source:

@@ -1,5 +1,6 @@
 """Scoring anyone's captions: the function behind `legenda score`."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 
 from legenda.data.captions import Row, by_image, image_key, read_rows, record_rows
 from legenda.data.images import image_files, load_image
+from legenda.data.language import garbled_rows
 from legenda.errors import LegendaError, listing
 from legenda.metrics.bootstrap import RESAMPLES
 from legenda.metrics.check import check_scorers
@@ -73,14 +75,19 @@ def score(
     rows = _rows(references, read_rows, encoding)
     captions = by_image(rows)
     aliases = {row.alias: row.image for row in rows if row.alias}
-    matched = [
-        match_predictions(name, _rows(source, read_predictions, encoding), list(captions), aliases)
-        for name, source in zip(names, sources, strict=True)
-    ]
+    matched = []
+    for name, source in zip(names, sources, strict=True):
+        predicted = _rows(source, read_predictions, encoding)
+        matched.append(match_predictions(name, predicted, list(captions), aliases))
+        if fault := garbled_rows(predicted):  # no error: a model can write such text itself
+            print(f"warning: {name} is scored as it is, but has {fault}", file=sys.stderr)
     ids = [image for image in captions if not subset or any(image in each for each in matched)]
     advice = "To score only the images that have one, pass --subset"
     for name, each in zip(names, matched, strict=True):
         require_all(name, each, ids, "All systems need the same images" if subset else advice)
+    scored = set(map(image_key, ids))
+    if fault := garbled_rows(row for row in rows if image_key(row.image) in scored):
+        raise LegendaError(f"the references have {fault}")
     targets = usable_references(captions, ids)
     if human and (single := [i for i, each in zip(ids, targets, strict=True) if len(each) < 2]):
         raise LegendaError(f"--human needs two references an image, and {listing(single)} has one")
