@@ -47,6 +47,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         (HEADER, "no score"),
         (HEADER + "a,x,x,high\n", "line 2, cider_d: 'high'"),
         (HEADER + "a,x,x,inf\n", "not a score"),
+        (HEADER + "a,x,x,500,2917\n", "bleu4: '2917' is not a score, which is at most 100"),
         (HEADER + "a,x,x,50,5,20,1\n", "line 2 has 7 cell"),
         (HEADER.replace("\n", ",\n") + "a,x,x,50,5,20\n", "line 2 has 6 cell"),
         (HEADER + 'a,x,x,1\n"b,x,x,2\nc,x,x,3\n', "line 3 is not valid CSV"),
@@ -67,6 +68,13 @@ def test_a_faulty_table_is_refused_with_the_cause(tmp_path, text, cause):
 def test_a_column_that_is_left_out_is_named(tmp_path, capsys):
     read(tmp_path, CLEAN.replace("bleu4", "bleu1"))
     assert "bleu1" in capsys.readouterr().err
+
+
+def test_a_column_of_fractions_is_named(tmp_path, capsys):
+    read(tmp_path, HEADER + "a,x,x,0.5,0.29\nb,x,x,60,0.31\n")
+    assert "no score of bleu4 is above 1" in capsys.readouterr().err
+    read(tmp_path, HEADER + "a,x,x,60,0\n")
+    assert not capsys.readouterr().err
 
 
 def test_names_are_split_into_encoder_and_decoder_only_where_they_form_a_grid(tmp_path):

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -12,6 +12,7 @@ from legenda.data.delimited import TITLE_ROWS, possible_headers, rows_below
 from legenda.data.formats import read_text
 from legenda.data.headers import plain
 from legenda.errors import LegendaError, listing
+from legenda.metrics.settings import CLIP_WEIGHT
 from legenda.report.rows import COLUMNS, METRICS, Row
 
 MAX_ROWS = 500  # beyond this the plots cannot be read
@@ -20,6 +21,7 @@ MAX_NAME = 80
 
 _HEADERS = {plain(column): column for column in COLUMNS} | {"cider": "cider_d"}
 _HEADERS |= dict(zip(["c", "b4", "rl", "m", "bs", "cs"], METRICS, strict=True))  # the paper's
+_HIGHEST = {"cider_d": 1000, "clipscore": 100 * CLIP_WEIGHT}
 _MISSING = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"}
 _NUMBER = re.compile(r"[+-]?(\d{1,4}([.,]\d*)?|[.,]\d+)(e[+-]?0*\d)?", re.IGNORECASE)
 
@@ -50,7 +52,7 @@ def _rows(lines: list[str]) -> list[Row]:
         if len(rows) == MAX_ROWS:
             raise LegendaError(f"there are more than {MAX_ROWS} rows. Split the table")
         scores = {
-            metric: _score(record[metric], f"line {n}, {metric}")
+            metric: _score(record[metric], metric, n)
             for metric in METRICS
             if record.get(metric, "").lower() not in _MISSING
         }
@@ -61,6 +63,7 @@ def _rows(lines: list[str]) -> list[Row]:
     sources = {source for row in rows.values() for source in row.pairing if source}
     if sum("+" not in source for source in sources) > MAX_SOURCES:
         raise LegendaError(f"there are more than {MAX_SOURCES} sources: {listing(sorted(sources))}")
+    _warn_of_fractions(rows.values())
     return list(rows.values())
 
 
@@ -95,12 +98,28 @@ def _name(text: str, line: int) -> str:
     return re.sub(r"^'(?=[=+@-])", "", text)  # the mark that keeps a spreadsheet from running it
 
 
-def _score(text: str, place: str) -> float:
-    """No score reaches 1,000, so a comma can only be a decimal mark."""
+def _score(text: str, metric: str, line: int) -> float:
+    """No score passes 1,000, so a comma can only be a decimal mark."""
     number = text.removesuffix("%").strip().replace("−", "-")
-    if not _NUMBER.fullmatch(number):
-        raise LegendaError(f"{place}: {text[:40]!r} is not a score. Write it as 63.77")
-    return float(number.replace(",", "."))
+    highest = _HIGHEST.get(metric, 100)
+    if not _NUMBER.fullmatch(number) or (score := float(number.replace(",", "."))) > highest:
+        raise LegendaError(
+            f"line {line}, {metric}: {text[:40]!r} is not a score, which is at most {highest:,g}."
+            " Write it as 63.77"
+        )
+    return score
+
+
+def _warn_of_fractions(rows: Collection[Row]) -> None:
+    """Most libraries give scores from 0 to 1, and such a column would vanish in the drop's mean."""
+    sure = {metric for row in rows for metric, score in row.scores.items() if score > 1}
+    seen = {metric for row in rows for metric, score in row.scores.items() if score > 0}
+    if small := sorted(seen - sure):
+        print(
+            f"warning: no score of {listing(small)} is above 1, but all are taken as x100."
+            " If they are fractions, multiply them by 100",
+            file=sys.stderr,
+        )
 
 
 def _with_pairs(rows: list[Row]) -> list[Row]:
