@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import matplotlib
 import pytest
 import spacy
 from hypothesis import given
@@ -75,14 +76,16 @@ def test_the_command_shows_what_sets_sources_apart_and_draws_it(study):
     files = sorted(study.folder.glob("captions/*"))
     text = legenda_stats(*files, "--splits", study.folder / "splits", "--out", "out").stdout
     assert "Only in translated: 3 words. cachorro, correndo, está" in text
-    assert "translated,val,2,5.0,0.0,6" in Path("out/table2.csv").read_text()
+    assert "translated,val,2,5.0000,0.0000,6" in Path("out/table2.csv").read_text()
     assert len([*Path("out").glob("*.png"), *Path("out").glob("*.pdf")]) == 4
 
 
 def test_names_stay_text_and_the_files_repeat(tmp_path):
     summary = summarise({"=1+$x_$": {"total": {"1": ["um $y^$"]}}, "_b": {"total": {"1": ["o"]}}})
-    for name in "ab":
-        write_summary(summary, tmp_path / name, "custa $z_$")
+    write_summary(summary, tmp_path / "a", "custa $z_$")
+    with matplotlib.rc_context({"font.size": 20}):  # as a user's matplotlibrc would
+        write_summary(summary, tmp_path / "b", "custa $z_$")
+    assert b"/Type3" not in (tmp_path / "a/lengths.pdf").read_bytes()
     assert "\n'=1+$x_$,total" in (tmp_path / "a/table2.csv").read_text()
     for file in (tmp_path / "a").iterdir():
         assert file.read_bytes() == (tmp_path / "b" / file.name).read_bytes()

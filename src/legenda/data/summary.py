@@ -1,6 +1,5 @@
 """All that `legenda stats` and the describe stage say about some sources, as text or files."""
 
-import csv
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, astuple, dataclass, fields
@@ -9,6 +8,7 @@ from pathlib import Path
 from legenda.data.contrast import Contrast, contrasts
 from legenda.data.corpus import SplitStats, count_splits, table2
 from legenda.files import write_json
+from legenda.report.table import write_csv
 
 Source = Mapping[str, Mapping[str, list[str]]]  # split -> image -> captions
 BATCH = 10_000  # captions tokenised at a time, which bounds the memory
@@ -87,12 +87,8 @@ def write_summary(summary: Summary, folder: Path, label: str) -> None:
     from legenda.data.plots import plot_lengths, plot_typical_words
 
     write_json(folder / "describe.json", {"label": label, **asdict(summary)})
-    with (folder / "table2.csv").open("w", encoding="utf-8", newline="") as file:
-        table = csv.writer(file, lineterminator="\n")
-        table.writerow(field.name for field in fields(SplitStats))
-        for source, *cells in map(astuple, summary.table2):
-            # A file's name could otherwise be a spreadsheet formula.
-            table.writerow(["'" * source.startswith(tuple("=+-@")) + source, *cells])
+    header = [field.name for field in fields(SplitStats)]
+    write_csv(folder / "table2.csv", [header, *map(astuple, summary.table2)], digits=4)
     plot_lengths(summary.lengths, label, folder / "lengths")
     if summary.words:
         plot_typical_words(summary.words, label, folder / "typical_words")
