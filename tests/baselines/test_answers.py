@@ -15,6 +15,10 @@ ENTRY = Vlm(checkpoint="model", prompt="caption pt")
         "Sinto muito, eu não consigo ver a imagem.",
         "**Não posso** identificar pessoas em imagens.",
         "I’m sorry, I can’t help with that.",
+        "Desculpe, não sei quem são essas pessoas.",
+        "Infelizmente, não é possível descrever a imagem.",
+        "Desculpe, mas como um modelo de linguagem não posso ver imagens.",
+        "As an AI, I cannot see images.",
         "I am unable to describe this.",
     ],
 )
@@ -27,6 +31,8 @@ def test_a_refusal_in_plain_words_is_no_caption(text):
     [
         '"Desculpe" escrito em um muro.',
         "Um homem segura uma placa que diz: não posso respirar.",
+        "Não sei quem são, mas dois homens jogam bola.",
+        "Como um modelo, um homem posa na praia.",
         "Não há ninguém na praia.",
     ],
 )

@@ -15,11 +15,12 @@ from legenda.files import cache_folder, read_json
 
 Status = Literal["ok", "refused", "empty", "truncated"]
 
-# Most refusals come as ordinary text. Only a first-person "can't" that opens the answer counts.
+# Most refusals come as ordinary text. Only a "can't" that opens the answer counts.
 REFUSAL = re.compile(
-    r"""\W*((me\ )?desculp[ea](-me)?|sinto\ muito|lamento|infelizmente
+    r"""\W*(?P<apology>(me\ )?desculp[ea](-me)?|sinto\ muito|lamento|infelizmente
            |(i['’]m\ |i\ am\ )?sorry|i\ apologi[sz]e|unfortunately)?\W*((mas|but)\ )?
-        ((eu\ )?não\ (posso|poderei|consigo|sou\ capaz)
+        ((como\ (uma?\ )?(ia|inteligência|modelo|assistente)|as\ an\ ai)\b[\w\ ]{0,40}?,?\ )?
+        ((eu\ )?não\ (posso|poderei|consigo|sou\ capaz|(?(apology)(sei|é\ possível)|(?!)))
         |i\ (can['’]?t|cannot|won['’]t)|i(['’]m|\ am)\ (unable|not\ able))\b""",
     re.IGNORECASE | re.VERBOSE,
 )
