@@ -7,6 +7,7 @@ import pytest
 
 from legenda.errors import LegendaError
 from legenda.metrics.api import score
+from legenda.metrics.inputs import read_test_captions
 from legenda.metrics.lexical import fit_frequencies, validation_scores
 
 NO_CIDER = ["bleu4", "rouge_l", "meteor"]
@@ -112,6 +113,12 @@ def test_garbled_references_are_refused_and_garbled_predictions_named(capsys):
     assert not capsys.readouterr().err
     score(garbled, sound, metrics=["rouge_l"])
     assert "system1 is scored as it is, but has garbled accents" in capsys.readouterr().err
+
+
+def test_garbled_predictions_are_named_in_the_pipeline_too(tmp_path, capsys):
+    (tmp_path / "p.json").write_text(json.dumps({"a": "Um cÃ£o"}))
+    read_test_captions(tmp_path / "p.json", ["a"])
+    assert "p.json is scored as it is, but has garbled accents" in capsys.readouterr().err
 
 
 def test_a_subset_scores_as_if_the_rest_were_absent(corpus):

@@ -1,6 +1,5 @@
 """Scoring anyone's captions: the function behind `legenda score`."""
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -75,12 +74,10 @@ def score(
     rows = _rows(references, read_rows, encoding)
     captions = by_image(rows)
     aliases = {row.alias: row.image for row in rows if row.alias}
-    matched = []
-    for name, source in zip(names, sources, strict=True):
-        predicted = _rows(source, read_predictions, encoding)
-        matched.append(match_predictions(name, predicted, list(captions), aliases))
-        if fault := garbled_rows(predicted):  # no error: a model can write such text itself
-            print(f"warning: {name} is scored as it is, but has {fault}", file=sys.stderr)
+    matched = [
+        match_predictions(name, _rows(source, read_predictions, encoding), list(captions), aliases)
+        for name, source in zip(names, sources, strict=True)
+    ]
     ids = [image for image in captions if not subset or any(image in each for each in matched)]
     advice = "To score only the images that have one, pass --subset"
     for name, each in zip(names, matched, strict=True):

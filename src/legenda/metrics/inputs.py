@@ -1,10 +1,12 @@
 """Matching predictions to references by image id. Nothing is dropped without being asked."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from legenda.data.captions import Row, image_key, read_rows
+from legenda.data.language import garbled_rows
 from legenda.errors import LegendaError, listing
 from legenda.metrics.tokens import words
 
@@ -40,6 +42,8 @@ def match_predictions(
         raise LegendaError(
             f"{name} has more than one prediction for {listing(repeated)}. Keep one for each image"
         )
+    if fault := garbled_rows(rows):  # no error: a model can write such text itself
+        print(f"warning: {name} is scored as it is, but has {fault}", file=sys.stderr)
     captions = {image: row.caption for image, row in zip(images, rows, strict=True)}
     return {image: captions[image] for image in image_ids if image in captions}
 
