@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from ftfy.badness import is_bad
-
 from legenda.data.captions import Row
 from legenda.errors import listing
 
@@ -32,6 +30,8 @@ def is_garbled(caption: str) -> bool:
     # ftfy's test is slow, and nearly every caption holds only plain Portuguese letters.
     if not _UNUSUAL.search(caption):
         return False
+    from ftfy.badness import is_bad
+
     return "\ufffd" in caption or is_bad(_CAPITALS_END.sub("A", caption))
 
 

@@ -82,8 +82,8 @@ def score(
     advice = "To score only the images that have one, pass --subset"
     for name, each in zip(names, matched, strict=True):
         require_all(name, each, ids, "All systems need the same images" if subset else advice)
-    scored = set(map(image_key, ids))
-    if fault := garbled_rows(row for row in rows if image_key(row.image) in scored):
+    scored = {*ids, *map(image_key, ids)}
+    if fault := garbled_rows(row for row in rows if row.image in scored):
         raise LegendaError(f"the references have {fault}")
     targets = usable_references(captions, ids)
     if human and (single := [i for i, each in zip(ids, targets, strict=True) if len(each) < 2]):
