@@ -14,7 +14,8 @@ stages:
     params:
       - params.yaml:
     outs:
-      - data/checked
+      - data/checked:
+          persist: true  # so that the run cache never stands in for the check
 
   demo:
     foreach: ${demo}
@@ -35,7 +36,7 @@ stages:
     cmd: ${stage} pin
     deps:
       - data/checked
-      - ${pretrained}
+      - models/pretrained
       - ${code}/stages/pin.py
       - ${code}/checkpoints.py
     params: [encoders, decoders, vlms, study.vlms, score.bertscore.checkpoint, score.clipscore.checkpoint]
@@ -90,6 +91,9 @@ stages:
       - data/pins/decoders
       - ${code}/stages/describe.py
       - ${code}/data
+      - ${code}/captioner/text.py
+      - ${code}/report/style.py
+      - ${code}/report/table.py
     params: [sources, label, study.decoders, study.recipe.max_tokens, model.decoder, model.recipe.max_tokens]
     outs:
       - reports/describe
@@ -99,7 +103,7 @@ stages:
       encoder: ${study.encoders}
       decoder: ${study.decoders}
       source: ${sources}
-    cmd: ${launcher} ${code}/stages train ${key}
+    cmd: ${stage} train ${key}
     deps:
       - data/images
       - data/validated/${item.source}.json
@@ -112,14 +116,14 @@ stages:
       - ${code}/metrics/lexical.py
       - ${code}/metrics/rouge.py
       - ${code}/metrics/tokens.py
-    params: [seed, label, study.recipe]
+    params: [seed, study.recipe]
     outs:
       - models/study/${key}
 
   train-own:
     matrix:
       source: ${sources}
-    cmd: ${launcher} ${code}/stages train own-${key}
+    cmd: ${stage} train own-${key}
     deps:
       - data/images
       - data/validated/${item.source}.json
@@ -132,7 +136,7 @@ stages:
       - ${code}/metrics/lexical.py
       - ${code}/metrics/rouge.py
       - ${code}/metrics/tokens.py
-    params: [seed, label, model.encoder, model.decoder, model.recipe]
+    params: [seed, model.encoder, model.decoder, model.recipe]
     outs:
       - models/own/${key}
 
@@ -148,6 +152,7 @@ stages:
       - models/study/${key}
       - ${code}/stages/caption.py
       - ${code}/captioner
+      - ${code}/data/images.py
     params: [study.search]
     outs:
       - data/predictions/study/${key}
@@ -162,6 +167,7 @@ stages:
       - models/own/${key}
       - ${code}/stages/caption.py
       - ${code}/captioner
+      - ${code}/data/images.py
     params: [model.search]
     outs:
       - data/predictions/own/${key}
@@ -214,6 +220,7 @@ stages:
         - ${code}/stages/outside.py
         - ${code}/data
         - ${code}/metrics/inputs.py
+      params: [data.encoding]
       outs:
         - data/predictions/study/${key}
 
@@ -250,37 +257,51 @@ stages:
       - reports/metrics.json:
           cache: false
 
-  repeat:
+  train-repeat:
     matrix:
       encoder: ${study.encoders}
       decoder: ${study.decoders}
       source: ${sources}
       seed: ${study.seeds}
-    desc: Train and caption again with another seed.
-    cmd: ${stage} repeat ${item.seed} ${item.encoder}-${item.decoder}-${item.source}
+    cmd: ${stage} repeat train ${item.seed} ${item.encoder}-${item.decoder}-${item.source}
     deps:
       - data/images
       - data/validated/${item.source}.json
       - data/pins/encoders/${item.encoder}
       - data/pins/decoders/${item.decoder}
-      - ${code}/stages/repeat.py
       - ${code}/stages/train.py
-      - ${code}/stages/caption.py
       - ${code}/captioner
       - ${code}/data/images.py
       - ${code}/metrics/cider.py
       - ${code}/metrics/lexical.py
       - ${code}/metrics/rouge.py
       - ${code}/metrics/tokens.py
-    params: [seed, label, study.recipe, study.search]
+    params: [seed, study.recipe]
     outs:
       - models/seed-${item.seed}/${item.encoder}-${item.decoder}-${item.source}
+
+  caption-repeat:
+    matrix:
+      encoder: ${study.encoders}
+      decoder: ${study.decoders}
+      source: ${sources}
+      seed: ${study.seeds}
+    cmd: ${stage} repeat caption ${item.seed} ${item.encoder}-${item.decoder}-${item.source}
+    deps:
+      - data/images
+      - data/validated/${item.source}.json
+      - models/seed-${item.seed}/${item.encoder}-${item.decoder}-${item.source}
+      - ${code}/stages/caption.py
+      - ${code}/captioner
+      - ${code}/data/images.py
+    params: [study.search]
+    outs:
       - data/predictions/seed-${item.seed}/${item.encoder}-${item.decoder}-${item.source}
 
   score-repeat:
     foreach: ${study.seeds}
     do:
-      cmd: ${stage} repeat ${item}
+      cmd: ${stage} repeat score ${item}
       deps:
         - data/images
         - data/validated
@@ -315,6 +336,7 @@ stages:
       - models/own
       - ${code}/stages/explain.py
       - ${code}/captioner
+      - ${code}/data/images.py
       - ${code}/attention.py
       - ${code}/report/attention.py
       - ${code}/report/style.py
@@ -332,6 +354,7 @@ stages:
       - reports/describe
       - reports/attention
       - ${code}/stages/report.py
+      - ${code}/data
       - ${code}/metrics
       - ${code}/report
     params: [sources, label, score, encoders, decoders, vlms, model.encoder, model.decoder, study]

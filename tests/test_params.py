@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
+from tiny_models import write_checkpoint
 
 from legenda.errors import LegendaError
 from legenda.params import load_params, parse_params
@@ -76,6 +77,43 @@ def test_the_check_stage_stops_on_what_is_out_of_reach(file, monkeypatch, change
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     with pytest.raises(LegendaError, match=re.escape(message)):
         check.run(changed(file, changes))
+
+
+@pytest.mark.parametrize(
+    ("key", "kind", "message"),
+    [
+        ("encoders.vit", "bert", "can't be an encoder: it is a bert model"),
+        ("decoders.bertimbau", "vit", "can't load"),
+    ],
+)
+def test_the_check_stage_stops_on_a_model_that_cannot_be_built(file, key, kind, message):
+    folder = write_checkpoint(file.parent / kind, kind)
+    with pytest.raises(LegendaError, match=message):
+        check.run(changed(file, {key: folder}))
+
+
+def test_a_missing_dataset_folder_passes_only_once_it_has_been_ingested(file):
+    changes = {"demo.dataset.path": "photos", "data.folder": "photos"}
+    params = changed(file, changes).model_copy(
+        update={"demo": {"checkpoints": load_params().demo["checkpoints"]}}
+    )
+    with pytest.raises(LegendaError, match="there is no folder photos"):
+        check.run(params)
+    used = {"sources": params.sources, "data.folder": "photos", "data.hub": {}, "data.limit": {}}
+    lock = {"stages": {"ingest-captions": {"params": {"params.yaml": used}}}}
+    YAML().dump(lock, Path("dvc.lock"))
+    check.run(params)
+    with pytest.raises(LegendaError, match="there is no folder photos"):
+        check.run(params.model_copy(update={"sources": ["other"]}))
+
+
+def test_the_check_stage_clears_the_results_of_systems_that_are_gone(file):
+    kept = ["predictions/study/vit-bertimbau-native", "predictions/own/native", "scores/own"]
+    gone = ["predictions/study/vit-minilm-native", "predictions/seed-3/x", "scores/seed-3"]
+    for folder in kept + gone:
+        Path("data", folder).mkdir(parents=True)
+    check.run(load_params())
+    assert [folder for folder in kept + gone if Path("data", folder).exists()] == kept
 
 
 def test_the_systems_come_from_the_params(file):

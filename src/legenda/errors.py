@@ -23,3 +23,7 @@ def short_messages() -> Iterator[None]:
         yield
     except (LegendaError, OSError) as error:
         sys.exit(f"error: {error}")
+    except RuntimeError as error:
+        if type(error).__name__ != "OutOfMemoryError":  # by name, so that torch is not imported
+            raise
+        sys.exit("error: the GPU is out of memory. Lower batch_images, or the number of beams")

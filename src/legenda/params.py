@@ -45,14 +45,13 @@ class Model(Settings):
 class Params(Settings):
     label: str
     seed: NonNegativeInt
-    launcher: str
+    launcher: str | None
     sources: list[Name] = Field(min_length=1)
     data: Data
     demo: dict[Literal["dataset", "checkpoints"], DemoPart]
     model: Model
     study: Study
     score: Scoring
-    pretrained: Path
     encoders: dict[Name, str]
     decoders: dict[Name, str]
     vlms: dict[Name, Vlm]

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from ruamel.yaml import YAML
 from tqdm import tqdm
 
 from legenda.baselines.vlm import caption_files, is_vlm
@@ -11,7 +12,7 @@ from legenda.checkpoints import require
 from legenda.data.images import image_files, load_image
 from legenda.errors import LegendaError
 from legenda.files import read_json
-from legenda.params import PARAMS, load_params
+from legenda.params import PARAMS, load_params, read_yaml
 
 
 def checkpoint_named(model: str | Path) -> str:
@@ -29,6 +30,12 @@ def label_of(checkpoint: str) -> str:
     return read_json(record)["label"] if record.is_file() else ""
 
 
+def _vlm_names() -> list[str]:
+    """The names under `vlms`. The params.yaml here may well be another project's."""
+    values = read_yaml(PARAMS, YAML(typ="safe")) if PARAMS.is_file() else None
+    return list(values.get("vlms") or ()) if isinstance(values, dict) else []
+
+
 def caption(
     model: str | Path,
     images: Iterable[str | Path] | str | Path,
@@ -44,7 +51,7 @@ def caption(
     """
     files = image_files(map(Path, [images] if isinstance(images, str | Path) else images))
     checkpoint = checkpoint_named(model)
-    entries = load_params().vlms if PARAMS.is_file() and not Path(checkpoint).is_dir() else {}
+    entries = load_params().vlms if checkpoint in _vlm_names() else {}
     if endpoint is not None or is_vlm(checkpoint, entries):
         if beams is not None or length_penalty is not None:
             raise LegendaError("beams and a length penalty are for encoder-decoders, not for VLMs")

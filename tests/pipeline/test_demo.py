@@ -87,9 +87,11 @@ WEIGHTS = "models/own/native/model.safetensors"
 
 
 @pytest.mark.slow
-def test_a_killed_training_resumes_to_the_same_weights_and_run(copy, tmp_path):
+def test_a_killed_training_resumes_to_the_same_weights(copy, tmp_path):
     run(copy, *TRAIN)
-    weights, record = (copy / WEIGHTS).read_bytes(), read_json(copy / "models/own/native/run.json")
+    assert "epoch 5/5" not in run(copy, *TRAIN), "as if killed before DVC recorded it"
+    run(tmp_path, "rm", "-r", ".cache/training")
+    weights = (copy / WEIGHTS).read_bytes()
 
     states, process = tmp_path / ".cache/training", start(copy, *TRAIN)
     until(lambda: any(states.glob("*.pt")))
@@ -103,7 +105,6 @@ def test_a_killed_training_resumes_to_the_same_weights_and_run(copy, tmp_path):
 
     assert "epoch 1/5" not in run(copy, *TRAIN)
     assert (copy / WEIGHTS).read_bytes() == weights
-    assert read_json(copy / "models/own/native/run.json")["id"] == record["id"]
     assert not [*states.glob("*.pt"), *states.glob(".draft-*")]
 
 
@@ -111,7 +112,7 @@ def test_a_killed_training_resumes_to_the_same_weights_and_run(copy, tmp_path):
 def test_a_full_disk_is_a_message_and_leaves_no_half_written_output(copy, tmp_path):
     run(copy, *TRAIN)  # so that the pixels are stored already
     limited = f"trap '' XFSZ; ulimit -f 200; {sys.executable} src/legenda/stages train own-native"
-    run(copy, "rm", "-r", "models/own/native")
+    run(copy, "rm", "-r", "models/own/native", tmp_path / ".cache/training")
     output = run(copy, "bash", "-c", limited, succeeds=False)
     assert re.search(r"error: .*File too large: .*\.pt", output)
     assert "Traceback" not in output
@@ -125,7 +126,9 @@ def test_two_processes_under_torchrun_learn_what_one_does(copy):
     alone = read_json(copy / "models/own/native/run.json")["curve"]
     launcher = "launcher: torchrun --master-addr 127.0.0.1 --nproc-per-node 2"
     run(copy, "sed", "-i", f"s/^launcher: .*/{launcher}/", "params.yaml")
-    assert "torchrun" in run(copy, *TRAIN, GLOO_SOCKET_IFNAME="lo")
+    logs = copy / "torchrun"
+    run(copy, *TRAIN, GLOO_SOCKET_IFNAME="lo", PET_LOG_DIR=str(logs))
+    assert {path.name for path in logs.glob("*/attempt_0/*")} == {"0", "1"}
     together = read_json(copy / "models/own/native/run.json")["curve"]
     for one, two in zip(alone, together, strict=True):
         assert two["train_loss"] == pytest.approx(one["train_loss"], rel=1e-3)
@@ -136,7 +139,7 @@ def test_two_processes_under_torchrun_learn_what_one_does(copy):
 def test_more_seeds_retrain_nothing_and_give_the_spread(study, tmp_path):
     run(tmp_path, "cp", "-a", study, "copy")
     output = run(tmp_path / "copy", "dvc", "exp", "run", "-S", "study.seeds=[0,1]")
-    assert not [name for name in ran(output) if name.startswith("train")]
+    assert not [name for name in ran(output) if name.startswith(("train@", "train-own@"))]
     first, second = (
         read_json(tmp_path / f"copy/models/{lane}/vit-gportuguese2-native/run.json")
         for lane in ("study", "seed-1")

@@ -44,6 +44,15 @@ def test_every_system_of_the_params_is_some_stages_output(project):
     assert {s.model.as_posix() for s in systems(params) if s.kind == "model"} <= outputs
 
 
+def test_a_training_starts_afresh_for_the_same_code_that_dvc_retrains_for(project):
+    from legenda.stages.train import CODE
+
+    for stage in project[1]:
+        if stage.name.startswith("train"):
+            code = {dep.def_path for dep in stage.deps if dep.def_path.startswith("src")}
+            assert code == {f"src/legenda/{path}".removesuffix("/*.py") for path in CODE}
+
+
 def test_your_own_model_never_reruns_the_study(project):
     stages = rerun_for(
         project[1], lambda dep: any(key.startswith("model") for key in getattr(dep, "params", ()))

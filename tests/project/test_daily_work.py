@@ -62,7 +62,7 @@ def built(tmp_path_factory):
     def shrink(params):
         paths = {name: f"models/pretrained/tiny/{name}" for name in kinds}
         params["decoders"] = {"distilbertimbau": paths.pop("distilbertimbau")}
-        params |= {"demo": {}, "pretrained": "models/pretrained", "encoders": paths}
+        params |= {"demo": {}, "encoders": paths}
         params["study"] |= {"encoders": [], "decoders": [], "baselines": ["consensus"]}
         params["model"]["recipe"] |= {"epochs": 8, "batch_images": 4, "warmup_steps": 0}
         params["score"]["metrics"] = ["cider_d", "rouge_l"]

@@ -46,6 +46,7 @@ class Outputs:
             "best_epoch": 1,
             "seconds": 4.0,
             "parameters": 1000,
+            "weights": weights.hex(),
         }
         shutil.rmtree(model.model, ignore_errors=True)
         write_json(model.model / "run.json", record)

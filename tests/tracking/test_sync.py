@@ -103,9 +103,12 @@ def _reflinks():
     return "reflink" in generic.test_links(["reflink"], localfs, "models", localfs, ".mlflow")
 
 
-def test_the_same_training_done_again_is_a_new_run_with_its_own_weights(outputs):
+def test_the_same_training_done_again_is_a_new_run_only_if_its_weights_differ(outputs):
     outputs.everything()
     sync(outputs.params, "own")
+    outputs.train("own-native", started=1_750_000_000)
+    sync(outputs.params, "own")
+    assert [len(each) for each in logged()] == [2, 2]
     outputs.train("own-native", cider=31, weights=b"again", started=1_800_000_000)
     sync(outputs.params, "own")
     assert len(own_runs()) == 2

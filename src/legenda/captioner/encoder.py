@@ -1,7 +1,9 @@
 """Pretrained vision encoders, and the pixels that each one expects."""
 
 import hashlib
+import inspect
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,6 +12,8 @@ from torch import Tensor
 from transformers import AutoConfig, AutoImageProcessor, AutoModel
 
 from legenda.captioner.loading import load_pretrained
+from legenda.data.images import load_image
+from legenda.errors import LegendaError
 
 
 class Encoder:
@@ -23,6 +27,11 @@ class Encoder:
     def pretrained(cls, checkpoint: str) -> "Encoder":
         config = AutoConfig.from_pretrained(checkpoint)
         config = getattr(config, "vision_config", config)  # of CLIP and SigLIP, just the one tower
+        if not (hasattr(config, "patch_size") and hasattr(config, "hidden_size")):
+            raise LegendaError(
+                f"{checkpoint} can't be an encoder: it is a {config.model_type} model. Use a ViT,"
+                " DeiT, Swin, DINOv2, CLIP or SigLIP checkpoint"
+            )
         model = load_pretrained(AutoModel, checkpoint, config=config, may_lack=["pooler."])
         return cls(model, AutoImageProcessor.from_pretrained(checkpoint))
 
@@ -55,8 +64,11 @@ class Encoder:
         return self.model(pixel_values=self.normalise(pixels)).last_hidden_state
 
     def pixels_key(self) -> str:
-        """Changes whenever `pixels` could."""
-        return hashlib.sha256(self.processor.to_json_string().encode()).hexdigest()[:16]
+        """Changes whenever `pixels` could: with the processor, or with the code that feeds it."""
+        digest = hashlib.sha256(self.processor.to_json_string().encode())
+        for source in (inspect.getfile(load_image), __file__):
+            digest.update(Path(source).read_bytes())
+        return digest.hexdigest()[:16]
 
     def features_key(self) -> str:
         """Changes whenever the features could, but not when the weights move to another folder."""

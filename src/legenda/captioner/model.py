@@ -39,7 +39,7 @@ def batched(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
         yield batch
 
 
-def _pretrained_decoder(checkpoint: str, layers: int | None, max_tokens: int) -> Any:
+def pretrained_decoder(checkpoint: str, layers: int | None, max_tokens: int) -> Any:
     config = AutoConfig.from_pretrained(checkpoint)
     config.is_decoder = config.add_cross_attention = True
     if layers is not None:
@@ -86,7 +86,7 @@ class Captioner:
     ) -> "Captioner":
         """An untrained pair. `cut_to` holds the captions whose tokens are the only ones kept."""
         vision = Encoder.pretrained(encoder)
-        language = _pretrained_decoder(decoder, layers, max_tokens)
+        language = pretrained_decoder(decoder, layers, max_tokens)
         tokenizer = load_tokenizer(decoder)
         language.config.bos_token_id, language.config.eos_token_id = start_and_end(tokenizer)
         model = VisionEncoderDecoderModel(encoder=vision.model, decoder=language)

@@ -55,9 +55,11 @@ def require_all(name: object, captions: Mapping[str, str], ids: Iterable[str], a
         )
 
 
-def read_test_captions(path: Path, image_ids: Sequence[str]) -> dict[str, str]:
+def read_test_captions(
+    path: Path, image_ids: Sequence[str], encoding: str = "utf-8"
+) -> dict[str, str]:
     """A system's captions for the study's test split."""
-    captions = match_predictions(path, read_predictions(path), image_ids)
+    captions = match_predictions(path, read_predictions(path, encoding), image_ids)
     require_all(path, captions, image_ids, "The study needs one for every test image")
     return captions
 

@@ -176,7 +176,7 @@ def _check(references: References, scoring: Scoring) -> None:
         raise LegendaError(
             f"cider_d weighs words by how many images use them, which takes {FEWEST_IMAGES} images"
             f" or more, not {documents}. Give it a larger caption file to count in (--frequencies),"
-            " or leave it out of the metrics (--metrics bleu4,rouge_l,meteor)"
+            " or leave it out of the metrics (--metrics, or score.metrics in params.yaml)"
         )
 
 

@@ -50,7 +50,6 @@ score.protocols: [default]
 score.bertscore: {checkpoint: google-bert/bert-base-multilingual-cased, layer: 9}
 score.clipscore: {checkpoint: hiaac-nlp/CAPIVARA}
 
-pretrained: models/pretrained
 encoders.vit: google/vit-base-patch16-224
 encoders.swin: microsoft/swin-base-patch4-window7-224
 encoders.deit: facebook/deit-base-patch16-224

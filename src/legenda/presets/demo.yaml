@@ -3,7 +3,7 @@ label: 'Demo: drawn scenes and miniature models'
 sources: [native, translated]
 demo:
   dataset: {path: data/demo, scenes: 1000}
-  checkpoints: {path: models/demo, scenes: 8000}
+  checkpoints: {path: models/pretrained/demo, scenes: 8000}
 data.folder: data/demo
 data.hub: {}
 data.limit: {}
@@ -47,13 +47,12 @@ study.nearest_encoder: swin
 
 score.metrics: [cider_d, bleu4, rouge_l, meteor, bertscore, clipscore]
 score.protocols: [default]
-score.bertscore: {checkpoint: models/demo/bertimbau, layer: 2}
-score.clipscore: {checkpoint: models/demo/clip}
+score.bertscore: {checkpoint: models/pretrained/demo/bertimbau, layer: 2}
+score.clipscore: {checkpoint: models/pretrained/demo/clip}
 
-pretrained: models/demo
-encoders.vit: models/demo/vit
-encoders.swin: models/demo/swin
-encoders.deit: models/demo/deit
-decoders.bertimbau: models/demo/bertimbau
-decoders.distilbertimbau: models/demo/distilbertimbau
-decoders.gportuguese2: models/demo/gportuguese2
+encoders.vit: models/pretrained/demo/vit
+encoders.swin: models/pretrained/demo/swin
+encoders.deit: models/pretrained/demo/deit
+decoders.bertimbau: models/pretrained/demo/bertimbau
+decoders.distilbertimbau: models/pretrained/demo/distilbertimbau
+decoders.gportuguese2: models/pretrained/demo/gportuguese2

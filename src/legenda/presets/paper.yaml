@@ -51,7 +51,6 @@ score.protocols: [default, paper]
 score.bertscore: {checkpoint: neuralmind/bert-base-portuguese-cased, layer: 12}
 score.clipscore: {checkpoint: hiaac-nlp/CAPIVARA}
 
-pretrained: models/pretrained
 encoders.vit: google/vit-base-patch16-224
 encoders.swin: microsoft/swin-base-patch4-window7-224
 encoders.deit: facebook/deit-base-patch16-224

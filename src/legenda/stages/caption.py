@@ -7,7 +7,7 @@ from tqdm import tqdm
 from legenda.captioner.inputs import feature_rows, read_pixels
 from legenda.captioner.model import Captioner, batched
 from legenda.data.images import ImageStore
-from legenda.files import read_json, write_json
+from legenda.files import cache_folder, read_json, write_json
 from legenda.params import Params
 from legenda.systems import IMAGES, VALIDATED, system
 
@@ -19,6 +19,7 @@ def run(params: Params, key: str, lane: str | None = None) -> None:
         ImageStore(IMAGES),
         list(read_json(VALIDATED / f"{model.trained_on}.json")["test"]),
     )
+    (cache_folder("training") / f"{record['id']}.finished").unlink(missing_ok=True)
     captioner = Captioner.load(model.model)
     encoder = captioner.encoder
     stored = feature_rows(encoder, images, ids) if record["params"]["freeze_encoder"] else None

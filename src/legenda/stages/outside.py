@@ -9,7 +9,7 @@ from legenda.systems import VALIDATED, system
 def run(params: Params, name: str) -> None:
     path, folder = params.study.outside[name], system(params, name).predictions
     test = read_json(VALIDATED / f"{params.sources[0]}.json")["test"]
-    captions = read_test_captions(path, list(test))
+    captions = read_test_captions(path, list(test), params.data.encoding)
     records = [{"image_id": image, "caption": caption} for image, caption in captions.items()]
     write_json(folder / "captions.json", records)
     info = {"parameters": None, "seconds_per_image": None, "params": {"file": path.as_posix()}}

@@ -1,24 +1,17 @@
-"""Repeat the study with another seed: train and caption one model, or score them all."""
+"""Run the train, caption or score stage again for another of the study's seeds."""
 
+from importlib import import_module
 from pathlib import Path
 
 from legenda.params import Params
 from legenda.systems import PREDICTIONS, SCORES
 
+OUTPUTS = {"train": Path("models"), "caption": PREDICTIONS, "score": SCORES}
 
-def run(params: Params, seed: str, key: str = "") -> None:
+
+def run(params: Params, stage: str, seed: str, *key: str) -> None:
     lane = f"seed-{seed}"
-    if int(seed) == params.seed:  # the study itself is that run, but DVC wants its outputs
-        for folder in (
-            [Path("models", lane, key), PREDICTIONS / lane / key] if key else [SCORES / lane]
-        ):
-            folder.mkdir(parents=True)
-    elif key:
-        from legenda.stages import caption, train
-
-        train.run(params, key, lane)
-        caption.run(params, key, lane)
+    if int(seed) == params.seed:  # the study itself is that run, but DVC wants an output
+        OUTPUTS[stage].joinpath(lane, *key).mkdir(parents=True, exist_ok=True)
     else:
-        from legenda.stages import score
-
-        score.run(params, lane)
+        import_module(f"legenda.stages.{stage}").run(params, *key, lane)

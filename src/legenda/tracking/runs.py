@@ -46,9 +46,9 @@ def create_run(store: Store, name: str, record: Record, kind: str) -> Run:
 
 
 def training_run(store: Store, record: Record) -> Run:
-    """The run of a training, which a resumed training shares and a repeated one does not."""
+    """The run of a training, shared when it resumes, or repeats with the very same weights."""
     runs = store.runs(f"tags.record = '{record['id']}'")
-    same = [run for run in runs if run.data.tags.get("started") == str(record["started"])]
+    same = [run for run in runs if run.data.tags.get("weights", "") == record.get("weights")]
     unfinished = [run for run in runs if not is_complete(run) and not is_deleted(run)]
     if found := same or unfinished:
         return found[0]
@@ -60,11 +60,11 @@ def complete(store: Store, run: Run, record: Record) -> None:
     """Tie a run to the training that finished."""
     end = int(1000 * (record["started"] + record["seconds"]))
     store.client.set_terminated(run.info.run_id, "FINISHED", end)
-    set_tags(store, run, {"started": record["started"]})
+    set_tags(store, run, {"weights": record["weights"]})
 
 
 def is_complete(run: Run) -> bool:
-    return "started" in run.data.tags
+    return "weights" in run.data.tags
 
 
 def is_deleted(run: Run) -> bool:
