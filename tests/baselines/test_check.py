@@ -80,3 +80,10 @@ def test_a_missing_extra_or_checkpoint_says_what_to_do(tmp_path, monkeypatch):
 def test_a_vlm_is_told_from_a_trained_captioner(tmp_path, kind, vlm):
     (tmp_path / "config.json").write_text(json.dumps({"model_type": kind}))
     assert is_vlm(str(tmp_path), {}) == vlm
+
+
+def test_four_bits_on_the_older_transformers_are_refused_early_without_a_gpu(monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    entry = Vlm(checkpoint="model", four_bit=True, packages=["transformers==4.45.2"])
+    with pytest.raises(LegendaError, match="needs a GPU for 4 bits"):
+        check_vlm("mine", entry)

@@ -58,11 +58,11 @@ def test_phi3s_path_answers_for_each_image_without_the_prompt(caption):
     assert all(word.startswith("w") for text in captions for word in text.split())
 
 
-def test_a_fault_in_the_other_process_is_a_short_message(built, entries, caption, monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    entry = entries["phi3-vision"].model_copy(update={"checkpoint": str(built[0] / "phi3-vision")})
+def test_a_fault_in_the_other_process_is_a_short_message(built, entries, caption):
+    changes = {"checkpoint": str(built[0]), "four_bit": False}  # a folder with no model
+    entry = entries["phi3-vision"].model_copy(update=changes)
     with layered_worker(entry.packages) as call:
-        with pytest.raises(LegendaError, match="needs a GPU for 4 bits"):
+        with pytest.raises(LegendaError, match="can't (be )?load"):
             call(entry)
         with pytest.raises(LegendaError, match="process ended"):
             call([])

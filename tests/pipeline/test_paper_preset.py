@@ -32,6 +32,7 @@ def test_the_paper_preset_runs_on_imitations_of_its_datasets_and_checkpoints(new
         build_imitations(tmp_path, params["vlms"]["vitucano-1b"]["packages"])
         for name in params["study"]["vlms"]:
             params["vlms"][name]["checkpoint"] = str(tmp_path / name.replace("2b", "1b"))
+        params["vlms"]["phi3-vision"]["four_bit"] = False  # its older library needs a GPU for that
         for lane in ("study", "model"):
             params[lane]["recipe"]["epochs"] = 1
 

@@ -34,6 +34,14 @@ def check_vlm(name: str, entry: Vlm) -> None:
             f"{name} loads in 4 bits, which needs bitsandbytes. Run `pip install -e '.[quantize]'`"
             f" in the project's environment, or set vlms.{name}.four_bit to false"
         )
+    if entry.four_bit and any(each.startswith("transformers==4.") for each in entry.packages):
+        import torch
+
+        if not torch.cuda.is_available():
+            raise LegendaError(
+                f"{name} runs on transformers 4, which needs a GPU for 4 bits."
+                f" Set vlms.{name}.four_bit to false"
+            )
     require(name, entry.checkpoint, revision=entry.revision)
     if entry.packages:
         build_layer(entry.packages)

@@ -51,11 +51,6 @@ def _load(entry: Vlm) -> tuple[Any, Any]:
     source = {"revision": entry.revision, "trust_remote_code": entry.trust_remote_code}
     options = {"torch_dtype" if old else "dtype": dtype, "device_map": {"": device}}
     if entry.four_bit:
-        if old and device.type == "cpu":
-            raise LegendaError(
-                f"{entry.checkpoint} runs on transformers {transformers.__version__}, which needs"
-                " a GPU for 4 bits. Set its four_bit to false"
-            )
         options["quantization_config"] = transformers.BitsAndBytesConfig(
             load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
         )
