@@ -62,7 +62,7 @@ def test_a_fault_in_the_other_process_is_a_short_message(built, entries, caption
     changes = {"checkpoint": str(built[0]), "four_bit": False}  # a folder with no model
     entry = entries["phi3-vision"].model_copy(update=changes)
     with layered_worker(entry.packages) as call:
-        with pytest.raises(LegendaError, match="can't (be )?load"):
+        with pytest.raises(LegendaError, match="can't load"):
             call(entry)
         with pytest.raises(LegendaError, match="process ended"):
             call([])
