@@ -32,6 +32,8 @@ def start(folder, *command, **env):
         stderr=subprocess.STDOUT,
         text=True,
         start_new_session=True,
+        # Tests started in the background inherit an ignored Ctrl-C, and would pass that on.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 
