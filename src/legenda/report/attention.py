@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from legenda.attention import Explanation
 
 FORMATS = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
-COLUMNS = 6
+FEWEST_COLUMNS, MOST_COLUMNS = 4, 7
 SIDE = 224  # pixels along a tile's longer side
-DARKEST = 0.2  # the brightness of a patch that gets no attention
+DARKEST = 0.3  # the brightness of a patch that gets no attention
 
 
 def check_format(path: Path) -> None:
@@ -42,10 +42,11 @@ def draw_attention(explanation: "Explanation", path: Path, label: str = "") -> N
         (word, spotlight(picture, weights))
         for word, weights in zip(explanation.words, explanation.maps, strict=True)
     ]
-    rows = math.ceil(len(tiles) / COLUMNS)
-    size = (7.5, 0.6 + rows * (0.3 + 1.2 * picture.height / picture.width))
+    rows = math.ceil(len(tiles) / MOST_COLUMNS)
+    columns = max(math.ceil(len(tiles) / rows), FEWEST_COLUMNS)  # even rows: no word left alone
+    size = (7.5, 0.6 + rows * (0.3 + 7.2 / columns * picture.height / picture.width))
     with drawing(size, explanation.caption or "(an empty caption)", label, path) as figure:
-        grid = figure.add_gridspec(rows, COLUMNS)
+        grid = figure.add_gridspec(rows, columns)
         for n, (word, pixels) in enumerate(tiles):
             axes = figure.add_subplot(grid[n], xticks=[], yticks=[], frame_on=False)
             axes.imshow(pixels)
