@@ -3,6 +3,9 @@ import tempfile
 
 import pytest
 from processes import gone, run, start, until
+from ruamel.yaml import YAML
+
+from legenda.files import read_json
 
 pytestmark = [
     pytest.mark.slow,
@@ -63,3 +66,32 @@ def test_a_stage_on_a_lost_node_is_done_again_on_the_other(pipeline, cluster):
     assert sorted([len(attempts("a")), len(attempts("b"))]) == [1, 2]
     assert (folder / "both").read_text() == "a\nb\n"
     assert "up to date" in run(folder, "dvc", "status")
+
+
+def test_the_real_pipeline_outlives_a_node_that_dies_in_a_training(cluster, tmp_path):
+    folder = tmp_path / "study"
+    run(tmp_path, "legenda", "init", folder)
+    run(folder, "legenda", "preset", "demo")
+    yaml = YAML(typ="safe")
+    params = yaml.load(folder / "params.yaml")
+    params["demo"]["dataset"]["scenes"] = params["demo"]["checkpoints"]["scenes"] = 200
+    params["model"]["recipe"]["epochs"] = 40
+    params["score"]["metrics"] = ["cider_d"]
+    yaml.dump(params, folder / "params.yaml")
+
+    coordinator = start(folder, "legenda", "run", "--ray", cluster.address, "own")
+    try:
+        states = tmp_path / ".cache/training"  # one training on each node, both past an epoch
+        until(lambda: len([*states.glob("[!.]*.pt")]) == 2 or coordinator.poll() is not None, 400)
+        assert coordinator.poll() is None, coordinator.communicate()[0]
+        [worker] = cluster.worker_nodes
+        cluster.remove_node(worker, allow_graceful=False)
+        output, _ = coordinator.communicate(timeout=600)
+    finally:
+        if coordinator.poll() is None:
+            coordinator.kill()
+
+    assert coordinator.returncode == 0, output
+    for source in params["sources"]:
+        assert len(read_json(folder / f"models/own/{source}/run.json")["curve"]) == 40
+    assert "up to date" in run(folder, "dvc", "status", "--with-deps", "own")
