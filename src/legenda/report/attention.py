@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 FORMATS = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 FEWEST_COLUMNS, MOST_COLUMNS = 4, 7
 SIDE = 224  # pixels along a tile's longer side
-DARKEST = 0.3  # the brightness of a patch that gets no attention
+DARKEST = 0.2  # the brightness of a patch that gets no attention
+GAMMA = 0.7  # lifts the middle tones, or one strong patch leaves a photo too dark to read
 
 
 def check_format(path: Path) -> None:
@@ -30,7 +31,7 @@ def spotlight(picture: Image.Image, weights: np.ndarray) -> np.ndarray:
     light = np.asarray(Image.fromarray(share).resize(picture.size, Image.Resampling.BILINEAR))
     # A little white as well, or attention to a black dog would not show.
     lit = np.asarray(picture) * 0.85 + 255 * 0.15
-    return (lit * (DARKEST + (1 - DARKEST) * light[..., None])).astype(np.uint8)
+    return (lit * (DARKEST + (1 - DARKEST) * light[..., None] ** GAMMA)).astype(np.uint8)
 
 
 def draw_attention(explanation: "Explanation", path: Path, label: str = "") -> None:
