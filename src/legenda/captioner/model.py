@@ -1,8 +1,7 @@
 """A captioner: an encoder and a decoder joined by cross-attention, saved as a stock folder."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from transformers import (
     VisionEncoderDecoderModel,
 )
 
+from legenda.batching import batched
 from legenda.captioner.decoder import decoder_of
 from legenda.captioner.encoder import Encoder
 from legenda.captioner.layouts import Captions, Packed
@@ -31,12 +31,6 @@ BEAMS, LENGTH_PENALTY, MAX_TOKENS = 5, 1.0, 25  # the paper's search
 
 # What a language model's checkpoint may lack: the cross-attention, and BERT's output layers.
 NEW_WEIGHTS = ["crossattention.", "ln_cross_attn.", "encoder_attn", "cls.predictions.", "lm_head."]
-
-
-def batched(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
-    rest = iter(items)
-    while batch := list(islice(rest, size)):
-        yield batch
 
 
 def pretrained_decoder(checkpoint: str, layers: int | None, max_tokens: int) -> Any:

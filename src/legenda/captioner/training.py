@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from legenda.batching import batched
 from legenda.captioner.inputs import feature_rows, pixel_rows
 from legenda.captioner.learner import Learner
-from legenda.captioner.model import Captioner, batched
+from legenda.captioner.model import Captioner
 from legenda.captioner.team import ALONE, Team
 from legenda.data.images import ImageStore
 from legenda.errors import LegendaError

@@ -10,8 +10,9 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModel, AutoTokenizer
 
+from legenda.batching import batched
 from legenda.captioner.loading import best_device, load_pretrained
-from legenda.metrics.embedding import Ids, batches, embedded
+from legenda.metrics.embedding import Ids, embedded
 from legenda.metrics.protocols import Question
 from legenda.metrics.settings import BertScorer
 
@@ -41,7 +42,7 @@ def _f1(pairs: Sequence[tuple[str, str]], vectors: dict[str, Tensor]) -> dict[An
     """For each (reference, candidate)."""
     scores: dict[Any, float] = {}
     by_length = sorted(pairs, key=lambda pair: len(vectors[pair[0]]))
-    for batch in batches(by_length, PAIRS_AT_ONCE):
+    for batch in batched(by_length, PAIRS_AT_ONCE):
         references, candidates = ([vectors[t] for t in side] for side in zip(*batch, strict=True))
         _, _, f1 = greedy_cos_idf(*_side(references), *_side(candidates))
         scores.update(zip(batch, f1.tolist(), strict=True))

@@ -11,9 +11,10 @@ from open_clip.hf_model import HFTextEncoder
 from PIL.Image import Image
 from torch import Tensor
 
+from legenda.batching import batched
 from legenda.captioner.loading import best_device
 from legenda.errors import LegendaError
-from legenda.metrics.embedding import Ids, batches, embedded
+from legenda.metrics.embedding import Ids, embedded
 from legenda.metrics.protocols import Question
 from legenda.metrics.settings import CLIP_WEIGHT, ClipScorer
 
@@ -75,7 +76,7 @@ def clipscore(
     scores = {}
     for group, vectors in embedded("CLIP-Score", questions, tokenize, embed, batch_size):
         pictures: dict[int, Tensor] = {}
-        for batch in batches(list(dict.fromkeys(questions[i].image for i in group)), batch_size):
+        for batch in batched(list(dict.fromkeys(questions[i].image for i in group)), batch_size):
             pixels = torch.stack([transform(open_image(image)) for image in batch])
             features = model.encode_image(pixels.to(device), normalize=True).cpu()
             pictures.update(zip(batch, features, strict=True))

@@ -2,21 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
 
 from torch import Tensor
 from tqdm import tqdm
 
+from legenda.batching import batched
 from legenda.metrics.protocols import Question
 
-T = TypeVar("T")
 Ids = tuple[int, ...]
 
 TEXTS_AT_ONCE = 2048  # enough to fill batches with texts of one length; 150 MB of BERT's vectors
-
-
-def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def _texts(questions: Iterable[Question]) -> dict[str, None]:
@@ -58,7 +53,7 @@ def embedded(
     with tqdm(desc=name, total=len(last_use), unit="text", delay=2, mininterval=1) as progress:
         for step, (group, texts) in enumerate(groups):
             new = dict.fromkeys(ids[text] for text in texts if ids[text] not in held)
-            for batch in batches(sorted(new, key=len), batch_size):
+            for batch in batched(sorted(new, key=len), batch_size):
                 held.update(zip(batch, embed(batch), strict=True))
                 progress.update(len(batch))
             yield group, {text: held[ids[text]] for text in texts}

@@ -4,8 +4,9 @@ import time
 
 from tqdm import tqdm
 
+from legenda.batching import batched
 from legenda.captioner.inputs import feature_rows, read_pixels
-from legenda.captioner.model import Captioner, batched
+from legenda.captioner.model import Captioner
 from legenda.data.images import ImageStore
 from legenda.files import cache_folder, read_json, write_json
 from legenda.params import Params
@@ -15,10 +16,8 @@ from legenda.systems import IMAGES, VALIDATED, system
 def run(params: Params, key: str, lane: str | None = None) -> None:
     model = system(params, key, lane)
     search, record = params.lane(model.lane).search, read_json(model.model / "run.json")
-    images, ids = (
-        ImageStore(IMAGES),
-        list(read_json(VALIDATED / f"{model.trained_on}.json")["test"]),
-    )
+    images = ImageStore(IMAGES)
+    ids = list(read_json(VALIDATED / f"{model.trained_on}.json")["test"])
     (cache_folder("training") / f"{record['id']}.finished").unlink(missing_ok=True)
     captioner = Captioner.load(model.model)
     encoder = captioner.encoder
