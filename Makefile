@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: repro test test-slow bench
+.PHONY: repro test test-slow test-gpu bench
 
 repro: .venv/installed
 	.venv/bin/dvc repro
@@ -10,11 +10,14 @@ test: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
-	OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadfile
+	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadfile
 
 test-slow: .venv/installed
 	.venv/bin/python -m pip install --editable '.[slow]'
-	.venv/bin/pytest -m slow
+	CUDA_VISIBLE_DEVICES= .venv/bin/pytest -m slow
+
+test-gpu: .venv/installed
+	.venv/bin/pytest tests/captioner/test_gpu.py
 
 bench: .venv/installed
 	.venv/bin/python benchmarks/captioner.py

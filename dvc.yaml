@@ -126,7 +126,7 @@ stages:
     cmd: ${stage} train own-${key}
     deps:
       - data/images
-      - data/validated/${item.source}.json
+      - data/validated
       - data/pins/encoders/${model.encoder}
       - data/pins/decoders/${model.decoder}
       - ${code}/stages/train.py
@@ -136,7 +136,7 @@ stages:
       - ${code}/metrics/lexical.py
       - ${code}/metrics/rouge.py
       - ${code}/metrics/tokens.py
-    params: [seed, model.encoder, model.decoder, model.recipe]
+    params: [seed, sources, model.encoder, model.decoder, model.recipe]
     outs:
       - models/own/${key}
 
@@ -153,6 +153,9 @@ stages:
       - ${code}/stages/caption.py
       - ${code}/captioner
       - ${code}/data/images.py
+      - ${code}/metrics/cider.py
+      - ${code}/metrics/lexical.py
+      - ${code}/metrics/tokens.py
     params: [study.search]
     outs:
       - data/predictions/study/${key}
@@ -168,6 +171,9 @@ stages:
       - ${code}/stages/caption.py
       - ${code}/captioner
       - ${code}/data/images.py
+      - ${code}/metrics/cider.py
+      - ${code}/metrics/lexical.py
+      - ${code}/metrics/tokens.py
     params: [model.search]
     outs:
       - data/predictions/own/${key}
@@ -185,6 +191,7 @@ stages:
       - ${code}/baselines/simple.py
       - ${code}/captioner/encoder.py
       - ${code}/captioner/inputs.py
+      - ${code}/captioner/swin.py
       - ${code}/data/images.py
       - ${code}/metrics/cider.py
       - ${code}/metrics/lexical.py
@@ -294,6 +301,9 @@ stages:
       - ${code}/stages/caption.py
       - ${code}/captioner
       - ${code}/data/images.py
+      - ${code}/metrics/cider.py
+      - ${code}/metrics/lexical.py
+      - ${code}/metrics/tokens.py
     params: [study.search]
     outs:
       - data/predictions/seed-${item.seed}/${item.encoder}-${item.decoder}-${item.source}
@@ -338,6 +348,9 @@ stages:
       - ${code}/captioner
       - ${code}/data/images.py
       - ${code}/attention.py
+      - ${code}/metrics/cider.py
+      - ${code}/metrics/lexical.py
+      - ${code}/metrics/tokens.py
       - ${code}/report/attention.py
       - ${code}/report/style.py
     params: [sources, label, model.search]

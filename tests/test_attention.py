@@ -62,10 +62,11 @@ def trained(tmp_path_factory):
     plan = recipe(
         epochs=3, batch_images=8, learning_rate=0.005, warmup_steps=10, freeze_encoder=True
     )
-    captioner = training.build(str(folder / "vit"), str(folder / "bertimbau"), plan, train, 0)
+    sources = [training.Source("native", train, val)]
+    captioner = training.build(str(folder / "vit"), str(folder / "bertimbau"), plan, sources, 0)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LEGENDA_CACHE", str(folder / "cache"))
-        training.fit(captioner, images, train, val, plan, 0)
+        training.Training(captioner, images, sources, plan, 0).fit("native")
     return captioner, [(images.open(image), scenes[image]) for image, _ in rows[-60:]]
 
 

@@ -11,5 +11,6 @@ for _name, _value in {
     "MLFLOW_DISABLE_AGENT_HINT": "true",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "RAY_USAGE_STATS_ENABLED": "0",
+    "THP_MEM_ALLOC_ENABLE": "1",  # huge pages for torch's large tensors, which it never reuses
 }.items():
     os.environ.setdefault(_name, _value)

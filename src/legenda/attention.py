@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from os.path import commonprefix
+from typing import Any
 
 import numpy as np
 import torch
@@ -56,15 +57,15 @@ def _grid(captioner: Captioner, height: int, width: int) -> tuple[int, int]:
 def explain(
     captioner: Captioner,
     image: Image.Image,
-    beams: int | None = None,
-    length_penalty: float | None = None,
+    **how: Any,
 ) -> Explanation:
     """The last block's cross-attention, averaged over heads, for the caption returned."""
     pixels = captioner.encoder.pixels([image])
     features = captioner.features(pixels)
-    [tokens] = captioner.search(features, beams, length_penalty)
+    [tokens] = captioner.search(features, **how)
     # Row i is the step that wrote token i.
-    weights = captioner.decoder.cross_attention(features, captioner.pack([[tokens]])).mean(0)
+    caption = captioner.pack([[[captioner.goal.start, *tokens]]])
+    weights = captioner.decoder.cross_attention(features, caption).mean(0)
     rows, columns = _grid(captioner, *pixels.shape[2:])
     # Class, distillation and register tokens come before the patches.
     patches = weights[:, -rows * columns :].unflatten(1, (rows, columns)).cpu().numpy()

@@ -69,6 +69,8 @@ class Params(Settings):
         _distinct("study.seeds", map(str, study.seeds))
         if study.seeds and not (study.encoders and study.decoders):
             raise ValueError("study.seeds: the study has no models to repeat")
+        if study.recipe.all_sources:
+            raise ValueError("study.recipe.all_sources: the study compares models of one source")
         pairs = [f"{encoder}-{decoder}" for encoder in study.encoders for decoder in study.decoders]
         _distinct("study", ["own", "human", *pairs, *study.baselines, *study.vlms, *study.outside])
         return self

@@ -8,6 +8,7 @@ from ruamel.yaml import YAML
 from tqdm import tqdm
 
 from legenda.baselines.vlm import caption_files, is_vlm
+from legenda.captioner.settings import Precision
 from legenda.checkpoints import require
 from legenda.data.images import image_files, load_image
 from legenda.errors import LegendaError
@@ -43,6 +44,9 @@ def caption(
     endpoint: str | None = None,
     beams: int | None = None,
     length_penalty: float | None = None,
+    samples: int | None = None,
+    temperature: float | None = None,
+    precision: Precision | None = None,
 ) -> list[dict[str, str]]:
     """A record with `image_id` and `caption` for each image file, or each image in a folder.
 
@@ -50,11 +54,17 @@ def caption(
     model at an OpenAI-compatible endpoint.
     """
     files = image_files(map(Path, [images] if isinstance(images, str | Path) else images))
+    how = {"beams": beams, "length_penalty": length_penalty}
+    how |= {"samples": samples, "temperature": temperature}
+    if samples and (beams is not None or length_penalty is not None):
+        raise LegendaError("samples take the place of beam search. Give one or the other")
+    if temperature is not None and not samples:
+        raise LegendaError("a temperature is for samples. Give their number too")
     checkpoint = checkpoint_named(model)
     entries = load_params().vlms if checkpoint in _vlm_names() else {}
     if endpoint is not None or is_vlm(checkpoint, entries):
-        if beams is not None or length_penalty is not None:
-            raise LegendaError("beams and a length penalty are for encoder-decoders, not for VLMs")
+        if given := [k for k, x in (how | {"precision": precision}).items() if x is not None]:
+            raise LegendaError(f"these are for encoder-decoders, not for VLMs: {', '.join(given)}")
         return caption_files(checkpoint, files, endpoint, entries)
 
     require("model", checkpoint)
@@ -62,6 +72,6 @@ def caption(
 
     if label := label_of(checkpoint):
         print(label, file=sys.stderr)
-    pictures = map(load_image, tqdm(files, "captioning", delay=2, leave=False))
-    captions = Captioner.load(checkpoint).caption(pictures, beams, length_penalty)
+    captioner = Captioner.load(checkpoint, precision)
+    captions = captioner.caption(tqdm(files, "captioning", delay=2, leave=False), load_image, **how)
     return [{"image_id": f.name, "caption": text} for f, text in zip(files, captions, strict=True)]

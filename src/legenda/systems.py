@@ -21,26 +21,36 @@ class System:
     """One set of test captions: a row of the results for each source that it is tested on."""
 
     name: str
-    trained_on: str  # a source, or "" when it saw none
+    source: str  # the one whose captions it writes like, or "" when it saw none
     kind: Kind
     lane: str = "study"
     encoder: str = ""
     decoder: str = ""
     seed: int = 0
+    mixed: tuple[str, ...] = ()  # all the sources that it learns from, if they are several
+
+    @property
+    def trained_on(self) -> str:
+        return "+".join(self.mixed) or self.source
+
+    @property
+    def style(self) -> str:
+        """What tells it from the other systems of the same training."""
+        return self.source if self.mixed else ""
 
     @property
     def key(self) -> str:
         """Unique in its lane, and between the study and your own model."""
-        return f"{self.name}-{self.trained_on}" if self.trained_on else self.name
+        return f"{self.name}-{self.source}" if self.source else self.name
 
     @property
     def model(self) -> Path:
-        return Path("models", self.lane, self.trained_on if self.lane == "own" else self.key)
+        return Path("models", self.lane, self.source if self.lane == "own" else self.key)
 
     @property
     def predictions(self) -> Path:
         """The folder with captions.json and info.json."""
-        return PREDICTIONS / self.lane / (self.trained_on if self.lane == "own" else self.key)
+        return PREDICTIONS / self.lane / (self.source if self.lane == "own" else self.key)
 
 
 def repeats(params: Params) -> dict[str, int]:
@@ -60,9 +70,11 @@ def systems(params: Params, lane: str | None = None) -> list[System]:
 
     if lane in repeats(params):
         return grid(lane, repeats(params)[lane])
+    mixed = tuple(sources) if own.recipe.all_sources and len(sources) > 1 else ()
+    pair = own.encoder, own.decoder
     found = [
         *grid("study", params.seed),
-        *(System("own", s, "model", "own", own.encoder, own.decoder, params.seed) for s in sources),
+        *(System("own", s, "model", "own", *pair, params.seed, mixed) for s in sources),
         *(System(name, source, "baseline") for name, source in product(study.baselines, sources)),
         *(System(name, "", "vlm") for name in study.vlms),
         *(System(name, "", "outside") for name in study.outside),

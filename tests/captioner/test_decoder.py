@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from tiny_models import CAPTIONS, picture
+from tiny_models import CAPTIONS, picture, recipe
 
+from legenda.captioner.layouts import Room
+from legenda.captioner.learner import Learner
 from legenda.captioner.model import Captioner
 
 PAIRS = [
@@ -41,10 +43,10 @@ def uneven(captioner):
 
 
 def test_loss_is_the_mean_over_each_caption_read_alone(captioner, pixels):
-    captions, start = uneven(captioner), captioner.vocabulary.start
+    captions = uneven(captioner)
     surprises = []
     for image, each in zip(captioner.encoder.normalise(pixels), captions, strict=False):
-        for ids in each:
+        for start, *ids in each:
             inputs = torch.tensor([[start, *ids[:-1]]])
             logits = captioner.model(image[None], inputs).logits[0]
             surprises += [logits[i].logsumexp(0) - logits[i, token] for i, token in enumerate(ids)]
@@ -54,7 +56,7 @@ def test_loss_is_the_mean_over_each_caption_read_alone(captioner, pixels):
 
 def test_loss_and_gradients_equal_the_stock_models(captioner, pixels):
     model, captions = captioner.model, uneven(captioner)
-    rows = [torch.tensor(ids) for each in captions for ids in each]
+    rows = [torch.tensor(ids[1:]) for each in captions for ids in each]
     model.config.decoder_start_token_id = captioner.vocabulary.start
     model.config.pad_token_id = captioner.vocabulary.end
     stock = model(
@@ -89,8 +91,7 @@ def common_token(captioner, pixels):
 def test_search_returns_the_tokens_of_generate(captioner, pixels, beams, penalty):
     end = common_token(captioner, pixels)
     goal = replace(captioner.goal, end=end, max_tokens=12, beams=beams, length_penalty=penalty)
-    with torch.no_grad():
-        found = captioner.decoder.search(captioner.features(pixels), goal)
+    found = captioner.search(captioner.features(pixels), **vars(goal))
     assert found == generated(captioner, pixels, goal)
     if beams == 1:
         assert len({len(row) for row in found}) > 1, "the test needs captions that end early"
@@ -111,10 +112,7 @@ def test_any_search_equals_generate(captioner, pixels, chosen, beams, penalty, m
     goal = replace(
         captioner.goal, end=end, max_tokens=max_tokens, beams=beams, length_penalty=penalty
     )
-    with torch.no_grad():
-        assert captioner.decoder.search(features, goal) == generated(
-            captioner, pixels[chosen], goal
-        )
+    assert captioner.search(features, **vars(goal)) == generated(captioner, pixels[chosen], goal)
 
 
 def test_cross_attention_equals_the_stock_models(captioner, pixels):
@@ -125,7 +123,60 @@ def test_cross_attention_equals_the_stock_models(captioner, pixels):
     captioner.model.decoder.set_attn_implementation("eager")
     stock = captioner.model(
         captioner.encoder.normalise(pixels[:1]),
-        torch.tensor([[captioner.vocabulary.start, *ids[:-1]]]),
+        torch.tensor([ids[:-1]]),
         output_attentions=True,
     )
     torch.testing.assert_close(ours, stock.cross_attentions[-1][0], atol=1e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize("room", [None, Room(4, 12, 96, 30, 90), Room(2, 7, 64, 25, 64)])
+def test_padding_and_parts_leave_the_gradients_as_they_are(captioner, pixels, room):
+    captions = uneven(captioner) * 2 if room is None else uneven(captioner)
+    pixels, learner = pixels[: len(captions)], Learner(captioner, recipe())
+    learner.room = room
+    whole = captioner.loss(captioner.encoder(pixels), captioner.pack(captions))
+    expected = torch.autograd.grad(whole, learner.optimiser.weights, materialize_grads=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(type(captioner.encoder), "batch_size", 4)
+        torch.testing.assert_close(learner.backward(pixels, captions), whole)
+    torch.testing.assert_close(learner.optimiser.gradients, list(expected), atol=1e-5, rtol=1e-3)
+
+
+@given(
+    st.lists(st.lists(st.integers(1, 40), min_size=1, max_size=7), min_size=1), st.integers(1, 9)
+)
+def test_a_room_holds_any_one_image_and_never_more_tokens_than_slots(lengths, images):
+    room = Room.for_batches(lengths, images)
+    assert max(map(sum, lengths)) <= room.tokens
+    assert room.tokens <= min(room.captions * room.caption_tokens, room.images * room.image_tokens)
+
+
+@pytest.mark.parametrize("captioner", PAIRS[::2][:2], indirect=True, ids="-".join)
+@settings(max_examples=12)
+@given(seed=st.integers(0, 99), width=st.integers(1, 6), temperature=st.sampled_from([0.3, 1.0]))
+def test_samples_follow_the_stock_models_odds(captioner, pixels, seed, width, temperature):
+    """Each token's share of the stock distribution holds the number that drew it."""
+    end, start = common_token(captioner, pixels), captioner.goal.start
+    chances = torch.rand(2, width, 8, generator=torch.Generator().manual_seed(seed))
+    features = captioner.features(pixels[:2])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(captioner, "goal", replace(captioner.goal, end=end, max_tokens=8))
+        drawn = captioner.sample(features, chances, start, temperature)
+    for image, samples in enumerate(drawn):
+        for ids, numbers in zip(samples, chances[image], strict=True):
+            assert end not in ids[:-1] and (ids[-1] == end or len(ids) == 8)
+            inputs = {"decoder_input_ids": torch.tensor([[start, *ids[:-1]]])}
+            logits = captioner.model(encoder_outputs=(features[[image]],), **inputs).logits[0]
+            shares, place = (logits / temperature).softmax(-1), (range(len(ids)), ids)
+            above = shares.cumsum(-1)[place] - numbers[: len(ids)]
+            assert (above > -1e-3).all() and (above < shares[place] + 1e-3).all()
+
+
+@pytest.mark.parametrize("captioner", PAIRS[::2][:2], indirect=True, ids="-".join)
+def test_the_steps_that_a_gpu_records_give_the_same_tokens(captioner, pixels):
+    goal = replace(captioner.goal, end=common_token(captioner, pixels), max_tokens=12)
+    features = captioner.features(pixels)
+    for chances in (None, torch.rand(9, 4, 12)):
+        with torch.no_grad():
+            *_, (fixed, _) = captioner.decoder.steps(features, goal, chances, shrink=False)
+        assert torch.equal(fixed, captioner._decode(features, goal, chances))

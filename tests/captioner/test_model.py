@@ -30,7 +30,7 @@ def test_real_tokenizers_decode_clean_portuguese(hub, name):
 @pytest.mark.parametrize("limit", [2, 5, 200])
 def test_every_caption_has_one_end_token_also_when_truncated(tiny, kind, limit):
     vocabulary = Captioner.join(tiny("vit"), tiny(kind)).vocabulary
-    for ids in vocabulary.encode([*CAPTIONS, "Dois [SEP] <|endoftext|> cães."], limit):
+    for _, *ids in vocabulary.encode([*CAPTIONS, "Dois [SEP] <|endoftext|> cães."], limit):
         assert len(ids) <= limit
         assert ids.index(vocabulary.end) == len(ids) - 1
 

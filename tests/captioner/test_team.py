@@ -12,16 +12,17 @@ from legenda.captioner.team import ALONE, join_team
 
 def gradients(encoder, decoder, team):
     """Of one batch of three images, which two processes can't share evenly."""
-    captioner = training.build(encoder, decoder, recipe(), {}, seed=0)
+    captioner = training.build(encoder, decoder, recipe(), [], seed=0)
     ids = captioner.vocabulary.encode(CAPTIONS, 60)
     batch, mine = [ids[:1], ids[1:], ids[:2]], team.share(range(3))
-    sizes = [sum(map(len, captions)) for captions in batch]
-    training.Learner(captioner, recipe(), 1, team).backward(
+    sizes = [sum(len(ids) - 1 for ids in captions) for captions in batch]
+    learner = training.Learner(captioner, recipe(), 1, team)
+    learner.backward(
         captioner.encoder.pixels([picture(seed) for seed in mine]),
         [batch[place] for place in mine],
         sum(sizes[place] for place in mine) / sum(sizes),
     )
-    return {name: w.grad for name, w in captioner.model.named_parameters() if w.grad is not None}
+    return learner.optimiser.gradient
 
 
 @pytest.mark.slow

@@ -17,17 +17,23 @@ KINDS = {
 }
 
 
+def alone(split):
+    return [training.Source("native", split, split)]
+
+
 @pytest.fixture(scope="module", params=KINDS)
 def memorised(request, tiny, images, split, tmp_path_factory):
     encoder, decoder, changes = KINDS[request.param]
-    plan = recipe(epochs=2, learning_rate=0.01, warmup_steps=10, **changes)
-    captioner = training.build(tiny(encoder), tiny(decoder), plan, split, seed=0)
+    plan = recipe(**changes)
+    captioner = training.build(tiny(encoder), tiny(decoder), plan, alone(split), seed=0)
     pixels = captioner.encoder.pixels([images.open(image) for image in split])
     inputs = captioner.features(pixels) if plan.freeze_encoder else pixels
     captions = [[ids] for ids in captioner.vocabulary.encode(CAPTIONS, plan.max_tokens)]
-    learner = training.Learner(captioner, plan, steps=250)
-    for _ in range(250):
-        learner.step(inputs, captions)
+    learner = training.Learner(captioner, plan)
+    for step in range(250):
+        learner.backward(inputs, captions)
+        learner.update(0.01 * training.rate_at(step, 250, 10))
+    learner.optimiser.release(learner.optimiser.result)
     return captioner
 
 
@@ -67,8 +73,9 @@ def test_stock_transformers_gives_the_same_captions_from_the_saved_folder(
 def train(tiny, images, split):
     def run(seed=0, state=None, log=lambda point: None, **changes):
         plan = recipe(batch_images=2, **changes)
-        captioner = training.build(tiny("swin"), tiny("bert"), plan, split, seed)
-        progress = training.fit(captioner, images, split, split, plan, seed, state, log)
+        captioner = training.build(tiny("swin"), tiny("bert"), plan, alone(split), seed)
+        run = training.Training(captioner, images, alone(split), plan, seed)
+        progress = run.fit("native", state, log)
         return captioner.model.state_dict(), progress
 
     return run
@@ -91,7 +98,7 @@ def test_each_epoch_takes_every_image_once_in_a_new_order(train, monkeypatch):
         seen.extend(tuple(each[0]) for each in captions)
         return torch.tensor(1.0)
 
-    monkeypatch.setattr(training.Learner, "step", step)
+    monkeypatch.setattr(training.Learner, "backward", step)
     train(epochs=4)
     epochs = [tuple(seen[start : start + 4]) for start in range(0, 16, 4)]
     assert len(seen) == 16
@@ -102,16 +109,18 @@ def test_each_epoch_takes_every_image_once_in_a_new_order(train, monkeypatch):
 @pytest.mark.parametrize(("metric", "best"), [("cider_d", 2), ("rouge_l", 1)])
 def test_the_best_epoch_on_validation_is_kept(train, monkeypatch, tmp_path, metric, best):
     scores = ({"cider_d": c, "rouge_l": r} for c, r in [(1, 9), (5, 2), (3, 4)])
-    monkeypatch.setattr(training, "validation_scores", lambda *_: next(scores))
+    monkeypatch.setattr(training.Validation, "scores", lambda *_: next(scores))
     state, after = tmp_path / "state.pt", []
 
     def log(point):
-        after.append(torch.load(state)[0])
+        after.append(torch.load(state)[0]["master"])
 
     weights, progress = train(state=state, log=log, epochs=3, select_by=metric)
-    name = next(name for name in weights if "patch_embeddings" in name)
-    assert progress.best_epoch == best
-    assert [torch.equal(weights[name], each[0]) for each in after] == [e == best for e in (1, 2, 3)]
+    first = next(w for name, w in weights.items() if "patch_embeddings" in name).flatten()
+    assert progress.best_epochs == {"native": best}
+    assert [torch.equal(first, each[: len(first)]) for each in after] == [
+        e == best for e in (1, 2, 3)
+    ]
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
@@ -125,20 +134,20 @@ def test_a_resumed_training_ends_with_the_weights_of_an_unbroken_one(
     options, epochs = {"epochs": 4, "precision": precision}, []
     with pytest.raises(KeyboardInterrupt):
         train(state=tmp_path / "state.pt", log=interrupt, **options)
-    steps, step = [], training.Learner.step
+    steps, step = [], training.Learner.update
     with monkeypatch.context() as patch:
-        patch.setattr(training.Learner, "step", lambda *given: steps.append(1) or step(*given))
+        patch.setattr(training.Learner, "update", lambda *given: steps.append(1) or step(*given))
         resumed, progress = train(state=tmp_path / "state.pt", log=epochs.append, **options)
     unbroken, expected = train(**options)
 
-    assert epochs == progress.curve
+    assert epochs == progress.curves["native"]
     assert len(steps) == 4, "two epochs of two steps were left"
-    assert progress.curve == expected.curve
+    assert progress.curves == expected.curves
     assert same(resumed, unbroken)
 
 
 def test_a_frozen_encoder_keeps_its_weights(train, tiny, split):
-    before = training.build(tiny("swin"), tiny("bert"), recipe(), split, 0).model.state_dict()
+    before = training.build(tiny("swin"), tiny("bert"), recipe(), [], 0).model.state_dict()
     for frozen in (True, False):
         after, _ = train(freeze_encoder=frozen)
         assert same({k: v for k, v in before.items() if k.startswith("encoder.")}, after) == frozen

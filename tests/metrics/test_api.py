@@ -8,7 +8,7 @@ import pytest
 from legenda.errors import LegendaError
 from legenda.metrics.api import score
 from legenda.metrics.inputs import read_test_captions
-from legenda.metrics.lexical import fit_frequencies, validation_scores
+from legenda.metrics.lexical import Validation, fit_frequencies
 
 NO_CIDER = ["bleu4", "rouge_l", "meteor"]
 
@@ -144,7 +144,7 @@ def test_the_human_row_is_each_reference_against_the_others(corpus):
 
     def mean_of_image(captions, metric):
         others = [captions[:slot] + captions[slot + 1 :] for slot in range(len(captions))]
-        return validation_scores(captions, others, frequencies)[metric]
+        return Validation(others, frequencies).scores(captions)[metric]
 
     system, human = score(predictions, references, human=True)
     for metric in ("cider_d", "rouge_l"):

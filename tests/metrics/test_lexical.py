@@ -18,7 +18,7 @@ from rouge_score.rouge_scorer import RougeScorer
 
 from legenda.metrics.api import score
 from legenda.metrics.cider import Frequencies, agreement, cider_d
-from legenda.metrics.lexical import consensus, fit_frequencies, validation_scores
+from legenda.metrics.lexical import Validation, consensus, fit_frequencies
 from legenda.metrics.meteor import meteor
 from legenda.metrics.rouge import rouge_l
 from legenda.metrics.tokens import words
@@ -136,14 +136,14 @@ def test_real_systems_match_scores_on_ptb_tokens(shared):
 def test_validation_scores_are_the_default_protocols(corpus):
     references, predictions = corpus()
     [result] = score(predictions, references, metrics=["cider_d", "rouge_l"])
-    found = validation_scores(list(predictions.values()), list(references.values()))
+    found = Validation(list(references.values())).scores(list(predictions.values()))
     assert found == pytest.approx(result.scores)
 
 
 def test_one_image_validates_with_stored_frequencies(corpus):
     references, _ = corpus()
     caption, frequencies = references["0.png"][0], fit_frequencies(references.values())
-    assert validation_scores([caption], [[caption]], frequencies)["cider_d"] == pytest.approx(1000)
+    assert Validation([[caption]], frequencies).scores([caption])["cider_d"] == pytest.approx(1000)
 
 
 @given(st.lists(st.lists(WORD, max_size=12), min_size=2, max_size=8))

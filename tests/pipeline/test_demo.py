@@ -76,6 +76,31 @@ def test_an_experiment_retrains_only_your_own_model(study):
     assert float(row["native_to_translated.cider_d"]) > 0
 
 
+def test_a_model_of_both_sources_trains_once_says_so_and_has_no_drop(study, tmp_path):
+    run(tmp_path, "cp", "-a", study, "copy")
+    changes = ["recipe.all_sources=true", "recipe.epochs=2", "search.samples=4"]
+    output = run(copy := tmp_path / "copy", "dvc", "exp", "run", *(f"-Smodel.{x}" for x in changes))
+    first, second = (
+        read_json(copy / "models/own" / s / "run.json") for s in ("native", "translated")
+    )
+    assert "epoch 1/2" not in output.split("Running stage 'train-own@translated'")[1]
+    assert first["training"] == second["training"]
+    assert first["id"] != second["id"]
+    assert not [*tmp_path.glob(".cache/training/*.pt")]
+
+    with (copy / "reports/results.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["system"] == "own"]
+    assert [row["trained_on"] for row in rows] == ["native+translated"] * 2
+    metrics = read_json(copy / "reports/metrics.json")
+    for row in rows:
+        assert float(row["meteor"]) == metrics[f"native+translated_to_{row['tested_on']}"]["meteor"]
+    assert "own" not in (copy / "reports/drop.csv").read_text()
+
+    predicted = read_json(copy / "data/predictions/own/translated/captions.json")
+    files = [copy / "data/demo/images" / each["image_id"] for each in predicted]
+    assert caption(copy / "models/own/translated", files, samples=4) == predicted
+
+
 @pytest.fixture
 def copy(study, tmp_path):
     """The study with a longer training of your own model ahead, and the encoder learning too."""

@@ -29,7 +29,9 @@ def test_the_stage_draws_the_captions_that_the_model_returns(captioner):
     records = read_json(explain.FOLDER / "index.json")
     assert [record["image"] for record in records] == ["00000.jpg", "00002.jpg"]
     photos = [ImageStore(IMAGES).open(record["image"]) for record in records]
-    assert [record["caption"] for record in records] == captioner.caption(photos, 2, 1)
+    assert [record["caption"] for record in records] == captioner.caption(
+        photos, beams=2, length_penalty=1
+    )
     assert all(Image.open(explain.FOLDER / record["file"]).width > 500 for record in records)
 
 

@@ -4,24 +4,38 @@ Training, search and attention maps all run this code; only the layout differs.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
+import torch
 from torch import Tensor, nn
-from transformers import GenerationConfig
-from transformers.modeling_outputs import BaseModelOutput
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.functional import cross_entropy, linear, pad
 
-from legenda.captioner.layouts import Beams, Layout, Memory, Packed, split_heads
-from legenda.captioner.search import Goal, beam_search
+from legenda.captioner.fusion import fusable
+from legenda.captioner.layouts import Beams, Layout, Memory, Packed, Watched, split_heads
+from legenda.captioner.search import CHUNK, Goal, Steps, beam_search, sample
+
+Linear = tuple[Tensor, Tensor]  # weight and bias
+
+# Not cuDNN's, which builds a kernel for each new shape: search has another at every token.
+_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def _rate(dropout: nn.Dropout) -> float:
     return dropout.p if dropout.training else 0.0
 
 
-def _project(model: Any, features: Tensor) -> Tensor:
-    """The encoder's features at the decoder's width."""
-    return model.enc_to_dec_proj(features) if hasattr(model, "enc_to_dec_proj") else features
+def _joined(parts: Sequence[Any]) -> Linear:
+    """Several projections of the same input, as one matrix product."""
+    return torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts])
+
+
+def weighted_loss(logits: Tensor, captions: Packed, smoothing: float) -> Tensor:
+    each = cross_entropy(
+        logits.float(), captions.targets, reduction="none", label_smoothing=smoothing
+    )
+    return (each * captions.weights).sum()
 
 
 class FastDecoder(ABC):
@@ -29,109 +43,151 @@ class FastDecoder(ABC):
         self.model = model  # a VisionEncoderDecoderModel
 
     @abstractmethod
-    def keys_and_values(self, patches: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        """Each block's view of the images."""
+    def blocks(self) -> list[tuple[Any, Linear]]:
+        """Each block, with the projection to its own queries, keys and values."""
 
     @abstractmethod
-    def forward(self, layout: Layout) -> Tensor:
-        """[tokens, vocabulary]: the logits of the next token."""
+    def image_projection(self) -> Linear:
+        """To every block's keys and values of the image."""
 
-    def remember(self, features: Tensor) -> Memory:
+    @abstractmethod
+    def embed(self, layout: Layout) -> Tensor: ...
+
+    @abstractmethod
+    def block(
+        self, block: Any, qkv: Linear, memory: Memory, layout: Layout, x: Tensor
+    ) -> Tensor: ...
+
+    @abstractmethod
+    def finish(self, x: Tensor) -> Tensor:
+        """What comes between the last block and the output layer."""
+
+    def remember(self, features: Tensor) -> list[Memory]:
+        if hasattr(self.model, "enc_to_dec_proj"):
+            features = self.model.enc_to_dec_proj(features)
         heads = self.model.decoder.config.num_attention_heads
-        return [
-            (split_heads(keys, heads).contiguous(), split_heads(values, heads).contiguous())
-            for keys, values in self.keys_and_values(_project(self.model, features))
-        ]
+        parts = linear(features, *self.image_projection()).split(features.shape[-1], -1)
+        keys, values = ([split_heads(part, heads) for part in parts[i::2]] for i in (0, 1))
+        return list(map(Memory, keys, values))
 
-    def logits(self, features: Tensor, captions: Packed) -> Tensor:
-        captions.memory = self.remember(features)
-        return self.forward(captions)
+    def head(self, multiple: int) -> Linear:
+        """The output layer, padded: a GPU is several times slower at an odd number of tokens."""
+        layer = self.model.decoder.get_output_embeddings()
+        weight, spare = layer.weight, -len(layer.weight) % multiple
+        bias = weight.new_zeros(len(weight)) if layer.bias is None else layer.bias
+        if spare:
+            weight, bias = pad(weight, (0, 0, 0, spare)), pad(bias, (0, spare), value=-torch.inf)
+        return weight, bias
+
+    def forward(
+        self, blocks: Sequence[tuple[Any, Linear]], memory: Sequence[Memory], layout: Layout
+    ) -> Tensor:
+        with sdpa_kernel(_KERNELS):
+            x = self.embed(layout)
+            for (block, qkv), remembered in zip(blocks, memory, strict=True):
+                x = self.block(block, qkv, remembered, layout, x)
+        return x
+
+    def loss(self, features: Tensor, captions: Packed, smoothing: float = 0.0) -> Tensor:
+        x = self.forward(self.blocks(), self.remember(features), captions)
+        return self._output_loss(x, captions, smoothing)
+
+    @fusable
+    def _output_loss(self, x: Tensor, captions: Packed, smoothing: float) -> Tensor:
+        logits = linear(self.finish(x), *self.head(CHUNK if x.is_cuda else 1))
+        size = len(self.model.decoder.get_output_embeddings().weight)
+        return weighted_loss(logits[:, :size], captions, smoothing)
 
     def cross_attention(self, features: Tensor, caption: Packed) -> Tensor:
         """[heads, tokens, patches] in the last block, for one caption of one image."""
-        self.logits(features, caption)
-        return caption.last_cross_attention()[0]
+        self.forward(self.blocks(), self.remember(features), watched := Watched(*caption))
+        return watched.looked
 
-    def search(self, features: Tensor, goal: Goal) -> list[list[int]]:
-        beams = Beams(self.remember(features), goal.beams * goal.max_tokens)
-        return beam_search(self.forward, beams, goal)
+    def steps(self, features: Tensor, goal: Goal, chances: Tensor | None, shrink: bool) -> Steps:
+        """Sampling if there are `chances`, and otherwise beam search."""
+        blocks, head = self.blocks(), self.head(CHUNK)
+
+        def logits(beams: Beams) -> Tensor:
+            return linear(self.finish(self.forward(blocks, beams.memory, beams)), *head)
+
+        width = goal.beams if chances is None else chances.shape[1]
+        beams = Beams(self.remember(features), width, goal.max_tokens)
+        if chances is None:
+            yield from beam_search(logits, beams, goal, shrink)
+        else:
+            yield from sample(logits, beams, goal, shrink, chances)
 
 
 class BertDecoder(FastDecoder):
-    def keys_and_values(self, patches: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        for block in self.model.decoder.bert.encoder.layer:
-            yield block.crossattention.self.key(patches), block.crossattention.self.value(patches)
+    def blocks(self) -> list[tuple[Any, Linear]]:
+        return [
+            (block, _joined([text.query, text.key, text.value]))
+            for block in self.model.decoder.bert.encoder.layer
+            for text in [block.attention.self]
+        ]
 
-    def forward(self, layout: Layout) -> Tensor:
-        bert = self.model.decoder.bert
-        embed = bert.embeddings
+    def image_projection(self) -> Linear:
+        layers = [block.crossattention.self for block in self.model.decoder.bert.encoder.layer]
+        return _joined([part for image in layers for part in (image.key, image.value)])
+
+    def embed(self, layout: Layout) -> Tensor:
+        embed = self.model.decoder.bert.embeddings
         x = embed.word_embeddings(layout.tokens) + embed.token_type_embeddings.weight[0]
-        x = embed.dropout(embed.LayerNorm(x + embed.position_embeddings(layout.positions)))
-        for layer, block in enumerate(bert.encoder.layer):
-            text, image = block.attention.self, block.crossattention.self
-            query, key, value = text.query(x), text.key(x), text.value(x)
-            seen = layout.attend_text(layer, query, key, value, _rate(text.dropout))
-            x = block.attention.output(seen, x)
-            seen = layout.attend_image(layer, image.query(x), _rate(image.dropout))
-            x = block.crossattention.output(seen, x)
-            x = block.output(block.intermediate(x), x)
-        return self.model.decoder.cls(x)
+        return embed.dropout(embed.LayerNorm(x + embed.position_embeddings(layout.positions)))
+
+    @fusable
+    def block(self, block: Any, qkv: Linear, memory: Memory, layout: Layout, x: Tensor) -> Tensor:
+        text, image = block.attention.self, block.crossattention.self
+        seen = layout.attend_text(memory, linear(x, *qkv), _rate(text.dropout))
+        x = block.attention.output(seen, x)
+        seen = layout.attend_image(memory, image.query(x), _rate(image.dropout))
+        x = block.crossattention.output(seen, x)
+        return block.output(block.intermediate(x), x)
+
+    def finish(self, x: Tensor) -> Tensor:
+        return self.model.decoder.cls.predictions.transform(x)
 
 
 class Gpt2Decoder(FastDecoder):
-    def keys_and_values(self, patches: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        for block in self.model.decoder.transformer.h:
-            yield block.crossattention.c_attn(patches).chunk(2, -1)
+    """Its Conv1D layers hold their weights transposed."""
 
-    def forward(self, layout: Layout) -> Tensor:
+    def blocks(self) -> list[tuple[Any, Linear]]:
+        blocks = self.model.decoder.transformer.h
+        return [(block, (block.attn.c_attn.weight.T, block.attn.c_attn.bias)) for block in blocks]
+
+    def image_projection(self) -> Linear:
+        parts = [block.crossattention.c_attn for block in self.model.decoder.transformer.h]
+        weight = torch.cat([part.weight for part in parts], 1)
+        return weight.T, torch.cat([part.bias for part in parts])
+
+    def embed(self, layout: Layout) -> Tensor:
         gpt = self.model.decoder.transformer
-        x = gpt.drop(gpt.wte(layout.tokens) + gpt.wpe(layout.positions))
-        for layer, block in enumerate(gpt.h):
-            text, image = block.attn, block.crossattention
-            query, key, value = text.c_attn(block.ln_1(x)).chunk(3, -1)
-            seen = layout.attend_text(layer, query, key, value, _rate(text.attn_dropout))
-            x = x + text.resid_dropout(text.c_proj(seen))
-            query = image.q_attn(block.ln_cross_attn(x))
-            seen = layout.attend_image(layer, query, _rate(image.attn_dropout))
-            x = x + image.resid_dropout(image.c_proj(seen))
-            x = x + block.mlp(block.ln_2(x))
-        return self.model.decoder.lm_head(gpt.ln_f(x))
+        return gpt.drop(gpt.wte(layout.tokens) + gpt.wpe(layout.positions))
+
+    @fusable
+    def block(self, block: Any, qkv: Linear, memory: Memory, layout: Layout, x: Tensor) -> Tensor:
+        text, image, mlp = block.attn, block.crossattention, block.mlp
+        seen = layout.attend_text(memory, linear(block.ln_1(x), *qkv), _rate(text.attn_dropout))
+        x = x + text.resid_dropout(text.c_proj(seen))
+        query = image.q_attn(block.ln_cross_attn(x))
+        seen = layout.attend_image(memory, query, _rate(image.attn_dropout))
+        x = x + image.resid_dropout(image.c_proj(seen))
+        # The stock activation spells the same formula out in eight kernels.
+        inner = nn.functional.gelu(mlp.c_fc(block.ln_2(x)), approximate="tanh")
+        return x + mlp.dropout(mlp.c_proj(inner))
+
+    def finish(self, x: Tensor) -> Tensor:
+        return self.model.decoder.transformer.ln_f(x)
 
 
-class StockDecoder:
-    """Any other architecture, through the stock classes: the same results, more slowly."""
-
-    def __init__(self, model: Any) -> None:
-        self.model = model
-
-    def _run(self, features: Tensor, captions: Packed, **more: bool) -> Any:
-        return self.model(
-            encoder_outputs=(features.repeat_interleave(captions.counts, 0),),
-            decoder_input_ids=captions.by_caption.pad(captions.tokens),
-            use_cache=False,
-            **more,
-        )
-
-    def logits(self, features: Tensor, captions: Packed) -> Tensor:
-        return captions.by_caption.pack(self._run(features, captions).logits.flatten(0, 1))
-
-    def cross_attention(self, features: Tensor, caption: Packed) -> Tensor:
-        self.model.decoder.set_attn_implementation("eager")  # SDPA returns no weights
-        return self._run(features, caption, output_attentions=True).cross_attentions[-1][0]
-
-    def search(self, features: Tensor, goal: Goal) -> list[list[int]]:
-        # The saved settings name tokens of the whole vocabulary, which may be cut at the moment.
-        self.model.generation_config = GenerationConfig(**goal.generation_settings())
-        rows = self.model.generate(encoder_outputs=BaseModelOutput(features))[:, 1:].tolist()
-        return [row[: row.index(goal.end) + 1] if goal.end in row else row for row in rows]
-
-
-def decoder_of(model: Any) -> FastDecoder | StockDecoder:
+def fast_decoder(model: Any) -> FastDecoder | None:
     config = model.decoder.config
     if config.model_type == "bert":
         return BertDecoder(model)
     if config.model_type == "gpt2" and (
-        config.scale_attn_weights and not config.scale_attn_by_inverse_layer_idx
+        config.scale_attn_weights
+        and not config.scale_attn_by_inverse_layer_idx
+        and config.activation_function == "gelu_new"
     ):
         return Gpt2Decoder(model)
-    return StockDecoder(model)
+    return None

@@ -2,16 +2,23 @@
 
 import hashlib
 import inspect
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from PIL.Image import Image
+from PIL.Image import new as new_image
 from torch import Tensor
 from transformers import AutoConfig, AutoImageProcessor, AutoModel
 
 from legenda.captioner.loading import load_pretrained
+from legenda.captioner.replay import constant
+from legenda.captioner.swin import swin_features
 from legenda.data.images import load_image
 from legenda.errors import LegendaError
 
@@ -36,15 +43,35 @@ class Encoder:
         return cls(model, AutoImageProcessor.from_pretrained(checkpoint))
 
     @property
+    def is_swin(self) -> bool:
+        return self.model.config.model_type == "swin"
+
+    @property
     def batch_size(self) -> int:
         """A CPU is fastest while a batch's activations stay in its cache."""
         small = self.model.config.hidden_size < 256
-        return 4 if self.model.device.type == "cpu" and not small else 64
+        return 128 if self.model.device.type == "cuda" else 64 if small else 4
+
+    @cached_property
+    def patches(self) -> int:
+        with torch.no_grad():
+            return self(self.pixels([new_image("RGB", (256, 256))])).shape[1]
 
     def pixels(self, images: Sequence[Image]) -> Tensor:
         """[images, 3, height, width], resized and cropped but still bytes: a quarter to store."""
         batch = self.processor(images, do_rescale=False, do_normalize=False, return_tensors="pt")
         return batch["pixel_values"].to(torch.uint8)
+
+    def read(self, sources: Iterable[Any], load: Callable[[Any], Image]) -> Iterator[Tensor]:
+        """Each one's pixels. A picture shrinks as it arrives, so few large ones are ever held."""
+        threads = min(torch.get_num_threads(), 8)  # more only queue for the interpreter
+        waiting: deque[Future[Tensor]] = deque()
+        with ThreadPoolExecutor(threads) as pool:
+            for source in sources:
+                waiting.append(pool.submit(lambda each: self.pixels([load(each)]), source))
+                if len(waiting) > 2 * threads:
+                    yield waiting.popleft().result()
+            yield from (each.result() for each in waiting)
 
     def normalise(self, pixels: Tensor) -> Tensor:
         """The rest of the processor's work, done on the model's device."""
@@ -53,15 +80,18 @@ class Encoder:
             values = values * processor.rescale_factor
         if processor.do_normalize:
             mean, std = (
-                values.new_tensor(each).view(-1, 1, 1)
+                constant(tuple(np.ravel(each).tolist()), values.device).view(-1, 1, 1)
                 for each in (processor.image_mean, processor.image_std)
             )
             values = (values - mean) / std
-        return values
+        return values.to(self.model.dtype)
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """[images, patches, width]"""
-        return self.model(pixel_values=self.normalise(pixels)).last_hidden_state
+        values = self.normalise(pixels)
+        if self.is_swin:
+            return swin_features(self.model, values)
+        return self.model(pixel_values=values).last_hidden_state
 
     def pixels_key(self) -> str:
         """Changes whenever `pixels` could: with the processor, or with the code that feeds it."""
@@ -73,6 +103,8 @@ class Encoder:
     def features_key(self) -> str:
         """Changes whenever the features could, but not when the weights move to another folder."""
         digest = hashlib.sha256(f"{self.model.config.model_type} {self.pixels_key()}".encode())
+        if self.is_swin:
+            digest.update(Path(inspect.getfile(swin_features)).read_bytes())
         for name, weight in self.model.named_parameters():
             if "pooler." not in name:  # unused, and random where the checkpoint has none
                 digest.update(weight.detach().cpu().contiguous().numpy().data)

@@ -1,7 +1,6 @@
 """Pixels and frozen features: derived once an image, then read from disk a batch at a time."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -65,8 +64,7 @@ class Rows:
 
 
 def read_pixels(encoder: Encoder, images: ImageStore, ids: Sequence[str]) -> Tensor:
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        return torch.cat(list(pool.map(lambda image: encoder.pixels([images.open(image)]), ids)))
+    return torch.cat(list(encoder.read(ids, images.open)))
 
 
 def pixel_rows(encoder: Encoder, images: ImageStore, ids: Sequence[str]) -> Rows:

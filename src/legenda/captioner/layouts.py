@@ -4,15 +4,29 @@ Hidden states are always [tokens, width], with no padding. A layout arranges the
 alone. In both, the captions of an image share one copy of its keys and values.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import chain
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention as attend
 
-Captions = Sequence[Sequence[Sequence[int]]]  # image -> caption -> token ids, with the end token
-Memory = list[tuple[Tensor, Tensor]]  # layer -> keys, values: [images, heads, patches, head width]
+Captions = Sequence[Sequence[Sequence[int]]]  # image -> caption -> ids, from start token to end
+
+
+class Memory(NamedTuple):
+    """What one block attends to."""
+
+    keys: Tensor  # [images, heads, patches, head width]
+    values: Tensor
+    written: Tensor | None = None  # in search: [images, keys and values, heads, slots, head width]
+
+
+def round_up(count: float, multiple: int) -> int:
+    return math.ceil(count / multiple) * multiple
 
 
 def split_heads(rows: Tensor, heads: int) -> Tensor:
@@ -25,52 +39,112 @@ def join_heads(rows: Tensor) -> Tensor:
     return rows.transpose(1, 2).flatten(2).flatten(0, 1)
 
 
-class Grouping:
+def lengths_of(captions: Captions) -> list[list[int]]:
+    """The tokens to predict in each caption: all but its start."""
+    return [[len(ids) - 1 for ids in each] for each in captions]
+
+
+class Room(NamedTuple):
+    """The sizes that a batch is padded to. A compiled or recorded step needs them never to vary."""
+
+    images: int
+    captions: int
+    tokens: int
+    caption_tokens: int
+    image_tokens: int
+
+    @classmethod
+    def exactly(cls, lengths: Sequence[Sequence[int]]) -> "Room":
+        flat, totals = list(chain.from_iterable(lengths)), list(map(sum, lengths))
+        return cls(len(lengths), len(flat), sum(flat), max(flat), max(totals))
+
+    @classmethod
+    def for_batches(cls, lengths: Sequence[Sequence[int]], images: int) -> "Room":
+        """Enough for some 99% of the random batches of these images, and for any one image."""
+        whole, totals = cls.exactly(lengths), np.array(list(map(sum, lengths)))
+        captions = images * max(map(len, lengths))
+        usual = images * totals.mean() + 2.4 * totals.std() * images**0.5
+        most = min(captions * whole.caption_tokens, images * whole.image_tokens)
+        tokens = min(round_up(max(usual, whole.image_tokens), 32), most)
+        return cls(images, captions, tokens, whole.caption_tokens, whole.image_tokens)
+
+
+class Grouping(NamedTuple):
     """Moves packed tokens into padded rows, and back."""
 
-    def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
-        self.shape = len(lengths), max(lengths)
-        filled = torch.arange(self.shape[1]) < torch.tensor(lengths)[:, None]
-        self.slots = filled.flatten().nonzero()[:, 0].to(device)
+    slots: Tensor
+    rows: int
+    length: int
+
+    @classmethod
+    def of(cls, lengths: Sequence[int], rows: int, length: int, tokens: int) -> "Grouping":
+        """Filler tokens take slots of the padding, where no real token sees them."""
+        padding = np.arange(length) >= np.pad(lengths, (0, rows - len(lengths)))[:, None]
+        return cls(torch.from_numpy(padding.argsort(None, kind="stable")[:tokens]), rows, length)
 
     def pad(self, packed: Tensor) -> Tensor:
-        rows = packed.new_zeros(self.shape[0] * self.shape[1], *packed.shape[1:])
-        return rows.index_copy_(0, self.slots, packed).unflatten(0, self.shape)
+        flat = packed.new_zeros(self.rows * self.length, *packed.shape[1:])
+        return flat.index_copy_(0, self.slots, packed).unflatten(0, (self.rows, self.length))
 
     def pack(self, flat: Tensor) -> Tensor:
         return flat.index_select(0, self.slots)
 
 
-class Packed:
+class Packed(NamedTuple):
     """Whole captions at once, as in training."""
 
-    def __init__(self, captions: Captions, start: int, device: torch.device) -> None:
-        flat = list(chain.from_iterable(captions))
-        self.tokens = torch.tensor([t for ids in flat for t in (start, *ids[:-1])], device=device)
-        self.targets = torch.tensor(list(chain.from_iterable(flat)), device=device)
-        self.counts = torch.tensor([len(each) for each in captions], device=device)
-        self.by_caption = Grouping([len(ids) for ids in flat], device)
-        self.by_image = Grouping([sum(map(len, each)) for each in captions], device)
-        self.positions = self.by_caption.slots % self.by_caption.shape[1]
-        self.memory: Memory = []
+    tokens: Tensor
+    positions: Tensor
+    targets: Tensor
+    weights: Tensor  # of each token in the loss
+    owners: Tensor  # each caption's image
+    by_caption: Grouping
+    by_image: Grouping
 
-    def attend_text(
-        self, layer: int, query: Tensor, key: Tensor, value: Tensor, p: float
-    ) -> Tensor:
-        heads = self.memory[layer][0].shape[1]
-        q, k, v = (split_heads(self.by_caption.pad(x), heads) for x in (query, key, value))
+    @classmethod
+    def of(
+        cls, captions: Captions, weights: Sequence[float] | None = None, room: Room | None = None
+    ) -> "Packed":
+        """`weights` has one for each caption's tokens. Without it, the loss is their mean."""
+        lengths, flat = lengths_of(captions), list(chain.from_iterable(captions))
+        sizes, room = list(chain.from_iterable(lengths)), room or Room.exactly(lengths)
+
+        def filled(values: Sequence[float] | np.ndarray, count: int, kind: type) -> Tensor:
+            return torch.from_numpy(np.pad(np.array(values, kind), (0, count - len(values))))
+
+        by_caption = Grouping.of(sizes, room.captions, room.caption_tokens, room.tokens)
+        each_token = np.repeat(weights or [1 / sum(sizes)] * len(flat), sizes)
+        owners = [image for image, each in enumerate(captions) for _ in each]
+        return cls(
+            filled([token for ids in flat for token in ids[:-1]], room.tokens, np.int64),
+            by_caption.slots % room.caption_tokens,
+            filled([token for ids in flat for token in ids[1:]], room.tokens, np.int64),
+            filled(each_token, room.tokens, np.float32),
+            filled(owners, room.captions, np.int64),
+            by_caption,
+            Grouping.of(list(map(sum, lengths)), room.images, room.image_tokens, room.tokens),
+        )
+
+    def attend_text(self, memory: Memory, qkv: Tensor, p: float) -> Tensor:
+        heads = memory.keys.shape[1]
+        q, k, v = (split_heads(x, heads) for x in self.by_caption.pad(qkv).chunk(3, -1))
         # Padding comes last in each row, so the causal mask hides it too.
         return self.by_caption.pack(join_heads(attend(q, k, v, dropout_p=p, is_causal=True)))
 
-    def attend_image(self, layer: int, query: Tensor, p: float) -> Tensor:
-        keys, values = self.memory[layer]
-        self.last_query = split_heads(self.by_image.pad(query), keys.shape[1])
-        return self.by_image.pack(join_heads(attend(self.last_query, keys, values, dropout_p=p)))
+    def attend_image(self, memory: Memory, query: Tensor, p: float) -> Tensor:
+        rows = split_heads(self.by_image.pad(query), memory.keys.shape[1])
+        return self.by_image.pack(join_heads(attend(rows, memory.keys, memory.values, dropout_p=p)))
 
-    def last_cross_attention(self) -> Tensor:
-        """[images, heads, tokens, patches] in the last block, after the decoder has run."""
-        scores = self.last_query @ self.memory[-1][0].transpose(-1, -2)
-        return (scores * self.last_query.shape[-1] ** -0.5).softmax(-1)
+
+class Watched(Packed):
+    """One caption of one image, which keeps its last block's cross-attention."""
+
+    looked: Tensor  # [heads, tokens, patches]
+
+    def attend_image(self, memory: Memory, query: Tensor, p: float) -> Tensor:
+        rows, keys = split_heads(query[None], memory.keys.shape[1])[0].float(), memory.keys[0]
+        self.looked = (rows @ keys.float().mT * rows.shape[-1] ** -0.5).softmax(-1)
+        return super().attend_image(memory, query, p)
 
 
 class Beams:
@@ -83,28 +157,24 @@ class Beams:
     tokens: Tensor
     positions: Tensor
 
-    def __init__(self, memory: Memory, capacity: int) -> None:
-        self.memory = memory
-        like = memory[0][0]
-        images, heads, _, width = like.shape
-        self.cache = [
-            (
-                like.new_empty(images, heads, capacity, width),
-                like.new_empty(images, heads, capacity, width),
-            )
-            for _ in memory
+    def __init__(self, memory: Sequence[Memory], width: int, steps: int) -> None:
+        like = memory[0].keys
+        images, heads, _, head = like.shape
+        capacity = round_up(width * steps, 16)  # the GPU's kernel wants a mask's rows aligned
+        self.memory = [
+            Memory(k.contiguous(), v.contiguous(), like.new_empty(images, 2, heads, capacity, head))
+            for k, v, _ in memory
         ]
-        self.sees = like.new_zeros(images, 1, 0, dtype=torch.bool)  # [images, beams, cache slots]
-        self.position = 0
+        self.sees = like.new_full((images, 1, capacity), -torch.inf)  # added to the scores
+        self.slots = 0
+        self._positions = iter(torch.arange(steps, device=like.device)[:, None])
 
     def extend(self, parents: Tensor, tokens: Tensor) -> None:
         """Make [images, beams] new beams, each a parent beam and one more token."""
-        images, beams = tokens.shape
-        itself = torch.eye(beams, dtype=torch.bool, device=tokens.device).expand(images, -1, -1)
-        self.sees = torch.cat([self.sees.take_along_dim(parents[..., None], 1), itself], -1)
-        self.tokens = tokens.flatten()
-        self.positions = tokens.new_full((1,), self.position)
-        self.position += 1
+        self.sees = self.sees.gather(1, parents[..., None].expand(-1, -1, self.sees.shape[2]))
+        self.sees.diagonal(self.slots, 1, 2).zero_()  # each sees itself
+        self.slots += tokens.shape[1]
+        self.tokens, self.positions = tokens.flatten(), next(self._positions)
 
     def keep(self, live: Tensor) -> Tensor:
         """Drop finished images, and return the old places of the rest.
@@ -115,27 +185,23 @@ class Beams:
         gaps, movers = (~live[:count]).nonzero()[:, 0], live[count:].nonzero()[:, 0] + count
 
         def close(rows: Tensor) -> Tensor:
-            rows[gaps] = rows[movers]
-            return rows[:count]
+            return rows.index_copy_(0, gaps, rows.index_select(0, movers))[:count]
 
-        self.memory = [(close(keys), close(values)) for keys, values in self.memory]
-        self.cache = [(close(keys), close(values)) for keys, values in self.cache]
+        self.memory = [Memory._make(close(x) for x in m if x is not None) for m in self.memory]
         self.sees = close(self.sees)
         return close(torch.arange(len(live), device=live.device))
 
-    def attend_text(
-        self, layer: int, query: Tensor, key: Tensor, value: Tensor, p: float
-    ) -> Tensor:
-        _, beams, slots = self.sees.shape
-        keys, values = (each[:, :, :slots] for each in self.cache[layer])
-        keys[:, :, -beams:], values[:, :, -beams:] = self._rows(key), self._rows(value)
-        return join_heads(attend(self._rows(query), keys, values, attn_mask=self.sees[:, None]))
+    def attend_text(self, memory: Memory, qkv: Tensor, p: float) -> Tensor:
+        assert memory.written is not None
+        (images, beams, _), written = self.sees.shape, memory.written[:, :, :, : self.slots]
+        parts = qkv.view(images, beams, 3, memory.keys.shape[1], -1).permute(0, 2, 3, 1, 4)
+        written[:, :, :, -beams:] = parts[:, 1:]
+        mask = self.sees[:, None, :, : self.slots]
+        return join_heads(attend(parts[:, 0], written[:, 0], written[:, 1], mask))
 
-    def attend_image(self, layer: int, query: Tensor, p: float) -> Tensor:
-        return join_heads(attend(self._rows(query), *self.memory[layer]))
-
-    def _rows(self, packed: Tensor) -> Tensor:
-        return split_heads(packed.unflatten(0, self.sees.shape[:2]), self.memory[0][0].shape[1])
+    def attend_image(self, memory: Memory, query: Tensor, p: float) -> Tensor:
+        rows = split_heads(query.unflatten(0, self.sees.shape[:2]), memory.keys.shape[1])
+        return join_heads(attend(rows, memory.keys, memory.values))
 
 
 Layout = Packed | Beams

@@ -1,95 +1,151 @@
 """One step of learning, and the state that a stopped training resumes from."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from types import MethodType
+from typing import Any
 
 import torch
 from torch import Tensor
+from transformers.modeling_layers import GradientCheckpointingLayer
 
-from legenda.captioner.layouts import Captions
+from legenda.captioner.fusion import fusable, fusing, has_triton
+from legenda.captioner.layouts import Captions, Packed, Room, lengths_of
+from legenda.captioner.loading import DTYPES
 from legenda.captioner.model import Captioner
+from legenda.captioner.optimiser import Group, Optimiser
+from legenda.captioner.replay import Replays, send
+from legenda.captioner.settings import Recipe
 from legenda.captioner.team import ALONE, Team
 from legenda.files import whole_or_nothing
 
-if TYPE_CHECKING:
-    from legenda.captioner.settings import Recipe
+# The weights that join the two models. No checkpoint has them, so they start from noise.
+JOINING = ("crossattention.", "ln_cross_attn.", "encoder_attn", "enc_to_dec_proj.")
 
-_HALF = {"bf16": torch.bfloat16, "fp16": torch.float16}
+# Images times weights. Compiling takes a minute, which 100,000 images repay at the paper's size.
+WORK_THAT_REPAYS_COMPILING = 100_000 * 170e6
+
+
+def rate_at(step: int, steps: int, warmup: int) -> float:
+    """Rises linearly to 1, and then falls linearly to zero."""
+    return (step + 1) / warmup if step < warmup else (steps - step) / max(steps - warmup, 1)
+
+
+def _groups(captioner: Captioner, recipe: Recipe) -> list[Group]:
+    groups: dict[tuple[float, float], Group] = {}
+    for name, weight in captioner.model.named_parameters():
+        if weight.requires_grad:
+            rate = recipe.cross_attention_rate if any(part in name for part in JOINING) else 1.0
+            key = rate, recipe.weight_decay if weight.ndim > 1 else 0.0
+            groups.setdefault(key, Group([], *key)).weights.append(weight)
+    return list(groups.values())
 
 
 class Learner:
-    """A captioner with its optimiser: AdamW, warmed up and then falling linearly to zero."""
+    """A captioner with its optimiser."""
 
     def __init__(
-        self, captioner: Captioner, recipe: "Recipe", steps: int, team: Team = ALONE
+        self, captioner: Captioner, recipe: Recipe, epoch_steps: int = 1, team: Team = ALONE
     ) -> None:
         self.captioner, self.recipe, self.team = captioner, recipe, team
-        model, warmup = captioner.model, recipe.warmup_steps
-        model.encoder.requires_grad_(not recipe.freeze_encoder)
-        self.weights = [weight for weight in model.parameters() if weight.requires_grad]
-        groups: list[dict[str, Any]] = [
-            {"params": [w for w in self.weights if w.ndim > 1]},
-            {"params": [w for w in self.weights if w.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self.optimiser = torch.optim.AdamW(
-            groups, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
-        )
-        self.schedule = torch.optim.lr_scheduler.LambdaLR(
-            self.optimiser,
-            lambda n: (n + 1) / warmup if n < warmup else (steps - n) / max(steps - warmup, 1),
-        )
-        self.scaler = torch.amp.GradScaler(model.device.type, enabled=recipe.precision == "fp16")
+        captioner.model.encoder.requires_grad_(not recipe.freeze_encoder)
+        horizon = recipe.average_epochs * epoch_steps
+        self.optimiser = Optimiser(_groups(captioner, recipe), DTYPES[recipe.precision], horizon)
+        self.room: Room | None = None
+        self.fuses = False
+        self._replays = Replays(captioner.model)
+        self._queued: deque[torch.Event] = deque()
 
-    def autocast(self) -> torch.autocast:
-        half = _HALF.get(self.recipe.precision)
-        return torch.autocast(self.captioner.model.device.type, half, enabled=half is not None)
+    def expect(self, lengths: Sequence[Sequence[int]], passes: float) -> None:
+        """Prepare a GPU for so many passes over images whose captions have these lengths."""
+        captioner = self.captioner
+        if not captioner.records:
+            return
+        self.room = Room.for_batches(lengths, -(-self.recipe.batch_images // self.team.size))
+        work = passes * len(lengths) * len(self.optimiser.working) / self.team.size
+        long = work >= WORK_THAT_REPAYS_COMPILING
+        self.fuses = long and not self.recipe.freeze_encoder and has_triton(captioner.device)
+        if self.fuses and not captioner.encoder.is_swin:
+            layers = captioner.model.encoder.modules()
+            blocks = [layer for layer in layers if isinstance(layer, GradientCheckpointingLayer)]
+            forward = fusable(type(blocks[0]).forward)
+            for block in blocks:
+                block.forward = MethodType(forward, block)
 
-    def backward(self, inputs: Tensor, captions: Captions, share: float = 1.0) -> Tensor:
+    def _parts(self, captions: Captions) -> Iterator[slice]:
+        """The batch in parts that fit the room or, for an encoder on a CPU, its cache."""
+        in_cache = self.captioner.device.type == "cpu" and not self.recipe.freeze_encoder
+        images = self.captioner.encoder.batch_size if in_cache else len(captions)
+        room, start, tokens = self.room, 0, 0
+        for place, count in enumerate(map(sum, lengths_of(captions))):
+            full = room and (place - start == room.images or tokens + count > room.tokens)
+            if full or place - start == images:
+                yield slice(start, place)
+                start, tokens = place, 0
+            tokens += count
+        yield slice(start, None)
+
+    def _differentiate(self, inputs: Tensor, captions: Packed, add: bool) -> Iterator[Tensor]:
+        captioner, recipe, optimiser = self.captioner, self.recipe, self.optimiser
+        features = inputs if recipe.freeze_encoder else captioner.encoder(inputs)
+        regular = captioner.model.training  # self-critical steps judge the model as it samples
+        if regular and recipe.drop_patches:
+            kept = max(round(features.shape[1] * (1 - recipe.drop_patches)), 1)
+            chosen = torch.rand(features.shape[:2], device=features.device).topk(kept).indices
+            features = features.gather(1, chosen[..., None].expand(-1, -1, features.shape[2]))
+        loss = captioner.loss(features, captions, recipe.label_smoothing * regular)
+        found = torch.autograd.grad(loss * optimiser.scale, optimiser.weights, allow_unused=True)
+        optimiser.take(found, add)
+        yield loss.detach()
+
+    def backward(
+        self,
+        inputs: Tensor,
+        captions: Captions,
+        share: float = 1.0,
+        rewards: Sequence[Sequence[float]] | None = None,
+    ) -> Tensor:
         """Find a batch's gradients, from features if the encoder is frozen, or else from pixels.
 
-        `share` is this process's part of the tokens in the team's batch.
+        `share` is this process's part of the team's batch. `rewards` weigh each caption.
         """
-        captioner = self.captioner
-        inputs = inputs.to(captioner.model.device)
-        with self.autocast():
-            features = inputs if self.recipe.freeze_encoder else captioner.encoder(inputs)
-            loss = share * captioner.loss(features, captioner.pack(captions))
-        self.scaler.scale(loss).backward()
-        self.team.add_gradients(self.weights)
-        return loss.detach()
+        device, losses = self.captioner.device, list[Tensor]()
+        unit = share / sum(map(sum, lengths_of(captions)))
+        rewards = rewards or [[1.0] * len(each) for each in captions]
+        for part in self._parts(captions):
+            weights = [unit * reward for each in rewards[part] for reward in each]
+            rows, packed = send(
+                (inputs[part], Packed.of(captions[part], weights, self.room)), device
+            )
+            if self.room and (spare := self.room.images - len(rows)):  # images with no captions
+                rows = torch.cat([rows, rows[:1].expand(spare, *rows.shape[1:])])
+            work = self._differentiate, rows, packed, bool(losses)
+            recorded = self.room and self.captioner.records
+            with fusing(self.fuses):
+                [loss] = self._replays.run(*work) if recorded else work[0](*work[1:])
+            losses.append(loss.clone())
+        self.team.add(self.optimiser.gradient)
+        return sum(losses[1:], losses[0])
 
-    def step(self, inputs: Tensor, captions: Captions, share: float = 1.0) -> Tensor:
-        loss = self.backward(inputs, captions, share)
-        self.scaler.unscale_(self.optimiser)
-        torch.nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)
-        self.scaler.step(self.optimiser)
-        self.scaler.update()
-        self.optimiser.zero_grad()
-        self.schedule.step()
-        return loss
-
-    def copy_weights(self) -> list[Tensor]:
-        return [weight.detach().to("cpu", copy=True) for weight in self.weights]
-
-    def set_weights(self, values: Sequence[Tensor]) -> None:
-        for weight, value in zip(self.weights, values, strict=True):
-            weight.data.copy_(value)
-
-    def _parts(self) -> list[Any]:
-        return [self.optimiser, self.schedule, self.scaler]
+    def update(self, rate: float) -> None:
+        with fusing(self.fuses):
+            self.optimiser.update(rate)
+        if self.captioner.device.type == "cuda":
+            # Stay two steps ahead at most: each waiting batch holds pinned memory.
+            self._queued.append(torch.cuda.current_stream().record_event())
+            if len(self._queued) > 2:
+                self._queued.popleft().synchronize()
 
     def save(self, path: Path, progress: dict[str, Any]) -> None:
-        state = ([w.data for w in self.weights], [part.state_dict() for part in self._parts()])
+        torch.serialization.set_crc32_options(False)  # slow, and loading never checks it
         with whole_or_nothing(path) as draft, draft.open("wb") as file:
             try:
-                torch.save((*state, progress), file)
+                torch.save((self.optimiser.state_dict(), progress), file)
             except RuntimeError as error:  # torch hides a full disk behind a fault of its own
                 raise (error.__context__ or error) from None
 
     def resume(self, path: Path) -> dict[str, Any]:
-        weights, states, progress = torch.load(path, map_location="cpu")
-        self.set_weights(weights)
-        for part, state in zip(self._parts(), states, strict=True):
-            part.load_state_dict(state)
+        state, progress = torch.load(path, map_location="cpu")
+        self.optimiser.load_state_dict(state)
         return progress

@@ -8,6 +8,8 @@ from transformers.utils import logging
 
 from legenda.errors import LegendaError, listing
 
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
 
 def load_pretrained(kind: Any, checkpoint: str, may_lack: Sequence[str] = (), **more: Any) -> Any:
     """An fp32 model. Stock loading fills missing weights with noise; here that is an error."""

@@ -1,15 +1,16 @@
 """A captioner: an encoder and a decoder joined by cross-attention, saved as a stock folder."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from PIL.Image import Image
 from safetensors import SafetensorError
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 from transformers import (
     AutoConfig,
     AutoImageProcessor,
@@ -19,15 +20,24 @@ from transformers import (
 )
 
 from legenda.batching import batched
-from legenda.captioner.decoder import decoder_of
+from legenda.captioner.decoder import FastDecoder, fast_decoder
 from legenda.captioner.encoder import Encoder
 from legenda.captioner.layouts import Captions, Packed
-from legenda.captioner.loading import best_device, load_pretrained
+from legenda.captioner.loading import DTYPES, best_device, load_pretrained
+from legenda.captioner.replay import Replays, send
 from legenda.captioner.search import Goal
-from legenda.captioner.text import Vocabulary, load_tokenizer, start_and_end
+from legenda.captioner.stock_decoder import StockDecoder
+from legenda.captioner.text import Vocabulary, is_style, load_tokenizer, start_and_end, style_token
 from legenda.errors import LegendaError
 
-BEAMS, LENGTH_PENALTY, MAX_TOKENS = 5, 1.0, 25  # the paper's search
+if TYPE_CHECKING:
+    from legenda.metrics.cider import Frequencies
+
+MAX_TOKENS = 25  # the paper's
+
+# Another encoder's forward pass may read a tensor's value, which a recording cannot.
+RECORDED_ENCODERS = {"vit", "deit", "swin", "dinov2", "clip_vision_model", "siglip_vision_model"}
+RECORDED_IMAGES = 128  # a larger batch keeps a GPU busy as it is
 
 # What a language model's checkpoint may lack: the cross-attention, and BERT's output layers.
 NEW_WEIGHTS = ["crossattention.", "ln_cross_attn.", "encoder_attn", "cls.predictions.", "lm_head."]
@@ -53,13 +63,24 @@ def pretrained_decoder(checkpoint: str, layers: int | None, max_tokens: int) -> 
     return decoder
 
 
+def _add_styles(decoder: Any, tokenizer: Any, styles: Sequence[str]) -> None:
+    """The new tokens begin as copies of the start token, which the decoder knows."""
+    names = list(map(style_token, styles))
+    tokenizer.add_special_tokens({"extra_special_tokens": names})
+    if len(tokenizer) > decoder.config.vocab_size:
+        decoder.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    table = decoder.get_input_embeddings().weight.data
+    table[tokenizer.convert_tokens_to_ids(names)] = table[start_and_end(tokenizer)[0]].clone()
+
+
 class Captioner:
     def __init__(self, model: Any, processor: Any, vocabulary: Vocabulary, max_tokens: int) -> None:
         self.model, self.vocabulary = model, vocabulary
         self.parameters = sum(weight.numel() for weight in model.parameters())
         self.encoder = Encoder(model.encoder, processor)
-        self.decoder = decoder_of(model)
-        self.goal = Goal(vocabulary.start, vocabulary.end, max_tokens, BEAMS, LENGTH_PENALTY)
+        self.decoder = fast_decoder(model) or StockDecoder(model)
+        self.goal = Goal(vocabulary.start, vocabulary.end, max_tokens)
+        self.checkpoint = ""  # the one that it was loaded from
 
         # With a cut vocabulary the model holds only the kept rows; `save` puts them back.
         self._uncut = [weight.data for weight in self._token_weights()]
@@ -68,6 +89,7 @@ class Captioner:
         else:
             self._uncut = []
         model.to(best_device()).eval()
+        self._table, self._replays = self._token_weights()[0], Replays(model)
 
     @classmethod
     def join(
@@ -77,12 +99,18 @@ class Captioner:
         max_tokens: int = MAX_TOKENS,
         layers: int | None = None,
         cut_to: Sequence[str] | None = None,
+        styles: Sequence[str] = (),
     ) -> "Captioner":
-        """An untrained pair. `cut_to` holds the captions whose tokens are the only ones kept."""
+        """An untrained pair. `cut_to` holds the captions whose tokens are the only ones kept.
+
+        Each source in `styles` gets a start token of its own.
+        """
         vision = Encoder.pretrained(encoder)
         language = pretrained_decoder(decoder, layers, max_tokens)
         tokenizer = load_tokenizer(decoder)
         language.config.bos_token_id, language.config.eos_token_id = start_and_end(tokenizer)
+        if styles:
+            _add_styles(language, tokenizer, styles)
         model = VisionEncoderDecoderModel(encoder=vision.model, decoder=language)
         vocabulary = (
             Vocabulary(tokenizer, range(language.config.vocab_size))
@@ -92,19 +120,23 @@ class Captioner:
         return cls(model, vision.processor, vocabulary, max_tokens)
 
     @classmethod
-    def load(cls, checkpoint: str | Path) -> "Captioner":
+    def load(cls, checkpoint: str | Path, precision: str | None = None) -> "Captioner":
         name = str(checkpoint)
         model = load_pretrained(VisionEncoderDecoderModel, name, ["pooler."])
         saved = model.generation_config
         kept = set(range(model.decoder.config.vocab_size)).difference(saved.suppress_tokens or ())
         vocabulary = Vocabulary(load_tokenizer(name), kept)
         processor = AutoImageProcessor.from_pretrained(name)
-        return cls(model, processor, vocabulary, saved.max_new_tokens or MAX_TOKENS)
+        captioner = cls(model, processor, vocabulary, saved.max_new_tokens or MAX_TOKENS)
+        if is_style(vocabulary.tokenizer, start := saved.decoder_start_token_id):
+            captioner.goal = replace(captioner.goal, start=vocabulary.kept.index(start))
+        captioner.checkpoint = name
+        return captioner.set_precision(precision)
 
     def save(self, folder: Path) -> None:
         """Write a folder from which stock `transformers` generates the same captions."""
         kept, tokenizer = self.vocabulary.kept, self.vocabulary.tokenizer
-        start, end = start_and_end(tokenizer)
+        start, end = kept[self.goal.start], kept[self.goal.end]
         settings = replace(self.goal, start=start, end=end).generation_settings()
         for key in ("decoder_start_token_id", "eos_token_id", "pad_token_id"):
             setattr(self.model.config, key, settings[key])
@@ -112,7 +144,7 @@ class Captioner:
         trained = [weight.data for weight in self._token_weights()]
         if self._uncut:
             for whole, rows in zip(self._uncut, trained, strict=True):
-                whole[kept] = rows.cpu()
+                whole[kept] = rows.to(whole)
             self._set_token_weights(self._uncut)
             # The model has never weighed the other tokens, so stock search must not either.
             cut = sorted(set(range(len(self._uncut[0]))).difference(kept))
@@ -138,46 +170,123 @@ class Captioner:
             weight.data = value
         self.model.decoder.config.vocab_size = len(values[0])
 
+    def write_as(self, source: str) -> None:
+        """Make this source's style the default, here and once saved."""
+        self.goal = replace(self.goal, start=self.vocabulary.start_for(source))
+
+    def set_precision(self, precision: str | None) -> "Captioner":
+        """By default fp16 on a GPU: every card has it, and it rounds 8 times finer than bf16."""
+        self.model.to(DTYPES[precision or ("fp16" if self.device.type == "cuda" else "fp32")])
+        return self
+
     @property
-    def batch_size(self) -> int:
-        """Images to search at once."""
-        return 48 if self.model.device.type == "cpu" else 192
+    def device(self) -> torch.device:
+        return self._table.device
+
+    @property
+    def records(self) -> bool:
+        """Whether its work may be recorded as CUDA graphs."""
+        known = self.model.encoder.config.model_type in RECORDED_ENCODERS
+        return self.device.type == "cuda" and known and isinstance(self.decoder, FastDecoder)
+
+    def batch_size(self, **how: Any) -> int:
+        """Images to search at once. On a GPU, their keys and values take a third of its memory."""
+        goal, config = self._goal(how), self.model.decoder.config
+        width = goal.samples or goal.beams
+        if self.device.type == "cpu":
+            return max(min(48, 480 // width), 1)
+        slots = 2 * self.encoder.patches + width * goal.max_tokens  # the image's are copied once
+        numbers = 2 * slots * config.hidden_size * config.num_hidden_layers
+        each = numbers * self._table.element_size() + 16 * width * len(self._table)
+        memory = torch.cuda.get_device_properties(self.device).total_memory
+        return int(np.clip(memory / 3 / each, 1, 1024))
+
+    def _goal(self, changes: dict[str, Any]) -> Goal:
+        return replace(self.goal, **{k: value for k, value in changes.items() if value is not None})
+
+    def _ready(self, features: Tensor) -> Tensor:
+        return features.to(self.device).to(self._table.dtype)
 
     def pack(self, captions: Captions) -> Packed:
-        return Packed(captions, self.vocabulary.start, self.model.device)
+        return send(Packed.of(captions), self.device)
 
-    def loss(self, features: Tensor, captions: Packed) -> Tensor:
+    def loss(self, features: Tensor, captions: Packed, smoothing: float = 0.0) -> Tensor:
         """The mean cross-entropy of the captions' tokens. There is no padding to count."""
-        return cross_entropy(self.decoder.logits(features, captions), captions.targets)
+        return self.decoder.loss(self._ready(features), captions, smoothing)
+
+    def _encode(self, pixels: Tensor) -> Iterator[Tensor]:
+        yield self.encoder(pixels)
 
     @torch.no_grad()
     def features(self, pixels: Tensor) -> Tensor:
-        return torch.cat([self.encoder(part) for part in pixels.split(self.encoder.batch_size)])
+        parts: list[Tensor] = []
+        for part in pixels.split(self.encoder.batch_size):
+            part = send(part, self.device)
+            recorded = self.records and len(pixels) <= RECORDED_IMAGES
+            parts += self._replays.run(self._encode, part) if recorded else self._encode(part)
+        return torch.cat(parts)
 
     @torch.no_grad()
-    def search(
-        self, features: Tensor, beams: int | None = None, length_penalty: float | None = None
-    ) -> list[list[int]]:
-        goal = replace(
-            self.goal,
-            beams=beams or self.goal.beams,
-            length_penalty=self.goal.length_penalty if length_penalty is None else length_penalty,
-        )
-        return self.decoder.search(features.to(self.model.device), goal)
+    def _decode(self, features: Tensor, goal: Goal, chances: Tensor | None = None) -> Tensor:
+        features, chances = self._ready(features), send(chances, self.device)
+        rows = len(features) * (goal.beams if chances is None else chances.shape[1])
+        if recorded := self.records and rows <= 5 * RECORDED_IMAGES:
+            steps = self._replays.run(self.decoder.steps, features, goal, chances, False)
+        else:
+            steps = self.decoder.steps(features, goal, chances, True)
+        for count, (found, going) in enumerate(steps, 1):  # noqa: B007
+            if (not recorded or count % 3 == 0) and not going:  # to look is to wait for the GPU
+                break
+        if (found := found.cpu())[..., 0].lt(0).any():
+            raise LegendaError(
+                f"the model's scores are not finite in {self._table.dtype}. If that is an overflow,"
+                " caption with a precision of bf16 or fp32"
+            )
+        return found
 
-    def describe(
-        self, features: Tensor, beams: int | None = None, length_penalty: float | None = None
-    ) -> list[str]:
-        found = self.search(features, beams, length_penalty)
-        return [self.vocabulary.decode(tokens).strip() for tokens in found]
+    def sample(
+        self, features: Tensor, chances: Tensor, start: int, temperature: float = 1.0
+    ) -> list[list[list[int]]]:
+        """Each image's samples, drawn by uniform numbers: [images, samples, max_tokens]."""
+        goal = replace(self.goal, start=start, temperature=temperature)
+        return list(map(_unpadded, self._decode(features, goal, chances)))
+
+    @cached_property
+    def frequencies(self) -> "Frequencies":
+        from legenda.captioner.consensus import load_frequencies
+
+        return load_frequencies(self.checkpoint)
+
+    def search(self, features: Tensor, **how: Any) -> list[list[int]]:
+        """Each image's tokens. The keywords change fields of `goal`; None leaves one as it is."""
+        goal = self._goal(how)
+        if not goal.samples:
+            return _unpadded(self._decode(features, goal))
+        # Imported here, so that a model served by MLflow needs no package for metrics.
+        from legenda.captioner.consensus import even_chances
+        from legenda.metrics.lexical import consensus
+
+        frequencies = self.frequencies
+        chances = even_chances(goal.samples, goal.max_tokens).repeat(len(features), 1, 1)
+        return [
+            drawn[consensus(list(map(self.vocabulary.decode, drawn)), frequencies)]
+            for drawn in self.sample(features, chances, goal.start, goal.temperature)
+        ]
+
+    def describe(self, features: Tensor, **how: Any) -> list[str]:
+        return [self.vocabulary.decode(tokens).strip() for tokens in self.search(features, **how)]
 
     def caption(
-        self, images: Iterable[Image], beams: int | None = None, length_penalty: float | None = None
+        self, images: Iterable[Any], load: Callable[[Any], Image] = lambda image: image, **how: Any
     ) -> list[str]:
-        # Each picture shrinks as it arrives, so that a batch of large photos is never in memory.
-        pixels = (self.encoder.pixels([image]) for image in images)
+        """Pictures, or whatever `load` opens, which is then done on several threads."""
+        pixels = self.encoder.read(images, load)
         return [
             caption
-            for batch in batched(pixels, self.batch_size)
-            for caption in self.describe(self.features(torch.cat(batch)), beams, length_penalty)
+            for batch in batched(pixels, self.batch_size(**how))
+            for caption in self.describe(self.features(torch.cat(batch)), **how)
         ]
+
+
+def _unpadded(rows: Tensor) -> list[list[int]]:
+    return [[token for token in row if token >= 0] for row in rows.tolist()]

@@ -1,10 +1,12 @@
 """How a model is trained, and how it searches for a caption."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from legenda.settings import Settings
+
+Precision = Literal["fp32", "bf16", "fp16"]
 
 
 class Recipe(Settings):
@@ -19,9 +21,25 @@ class Recipe(Settings):
     cut_vocabulary: bool
     select_by: Literal["cider_d", "rouge_l"]
     validation_beams: int = Field(ge=1, le=50)
-    precision: Literal["fp32", "bf16", "fp16"]
+    precision: Precision
+    # The paper has none of these, so each is off unless a recipe names it.
+    cross_attention_rate: PositiveFloat = 1.0
+    label_smoothing: float = Field(0.0, ge=0, lt=1)
+    drop_patches: float = Field(0.0, ge=0, lt=1)
+    average_epochs: NonNegativeFloat = 0.0
+    all_sources: bool = False
+    self_critical_epochs: NonNegativeInt = 0
+    self_critical_rate: PositiveFloat = 1e-5
 
 
 class Search(Settings):
     beams: int = Field(ge=1, le=50)
     length_penalty: float = Field(ge=-10, le=10)
+    samples: int = Field(0, ge=0, le=256)
+    temperature: float = Field(0.7, ge=0.05, le=2)
+    precision: Precision | None = None
+
+    @property
+    def goal(self) -> dict[str, Any]:
+        """What a captioner's search takes as keywords."""
+        return self.model_dump(exclude={"precision"})

@@ -30,11 +30,10 @@ class Team:
             distributed.all_gather_object(values, value)
         return values
 
-    def add_gradients(self, weights: Sequence[Tensor]) -> None:
+    def add(self, tensor: Tensor) -> None:
+        """Replace it with its sum over the processes."""
         if self.size > 1:
-            gradients = [weight.grad for weight in weights if weight.grad is not None]
-            for work in [distributed.all_reduce(each, async_op=True) for each in gradients]:
-                work.wait()
+            distributed.all_reduce(tensor)
 
 
 ALONE = Team()

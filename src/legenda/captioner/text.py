@@ -6,6 +6,7 @@ from typing import Any
 from tokenizers import Regex, decoders
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
+from legenda.batching import batched
 from legenda.errors import LegendaError
 
 _EVEN_QUOTES = r'[^"]*(?:"[^"]*"[^"]*)*$'
@@ -49,6 +50,16 @@ def pieces(tokenizer: Any, captions: Sequence[str]) -> list[list[int]]:
     return tokenizer(list(captions), add_special_tokens=False, split_special_tokens=True).input_ids
 
 
+def style_token(source: str) -> str:
+    """What a model of several sources starts from, to write as this one does."""
+    return f"<style:{source}>"
+
+
+def is_style(tokenizer: Any, token: int | None) -> bool:
+    added = tokenizer.added_tokens_decoder
+    return token in added and added[token].content.startswith("<style:")
+
+
 class Vocabulary:
     """The tokens that a model may write, numbered as the rows of its embedding."""
 
@@ -62,11 +73,20 @@ class Vocabulary:
     def used_by(cls, tokenizer: Any, captions: Sequence[str]) -> "Vocabulary":
         return cls(tokenizer, set(tokenizer.all_special_ids).union(*pieces(tokenizer, captions)))
 
-    def encode(self, captions: Sequence[str], max_tokens: int) -> list[list[int]]:
-        """Each ends in one end token, also when truncated. Tokens that were cut are left out."""
+    def start_for(self, source: str) -> int:
+        """The source's style token, if the model has styles."""
+        token = self.tokenizer.get_added_vocab().get(style_token(source))
+        return self.start if token is None else self._row[token]
+
+    def encode(
+        self, captions: Sequence[str], max_tokens: int, start: int | None = None
+    ) -> list[list[int]]:
+        """From a start token to one end token, also when truncated. Cut tokens are left out."""
+        row, first = self._row, self.start if start is None else start
         return [
-            [*[self._row[token] for token in ids if token in self._row][: max_tokens - 1], self.end]
-            for ids in pieces(self.tokenizer, captions)
+            [first, *[row[token] for token in ids if token in row][: max_tokens - 1], self.end]
+            for part in batched(captions, 4096)  # the tokenizer's own results are large
+            for ids in pieces(self.tokenizer, part)
         ]
 
     def decode(self, rows: Sequence[int]) -> str:

@@ -4,124 +4,221 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
 from legenda.batching import batched
+from legenda.captioner.critic import SAMPLES, Critic
 from legenda.captioner.inputs import feature_rows, pixel_rows
-from legenda.captioner.learner import Learner
+from legenda.captioner.layouts import lengths_of
+from legenda.captioner.learner import Learner, rate_at
 from legenda.captioner.model import Captioner
+from legenda.captioner.settings import Recipe
 from legenda.captioner.team import ALONE, Team
 from legenda.data.images import ImageStore
 from legenda.errors import LegendaError
-from legenda.metrics.lexical import fit_frequencies, validation_scores
-
-if TYPE_CHECKING:
-    from legenda.captioner.settings import Recipe
+from legenda.metrics.lexical import Validation, fit_frequencies
 
 Split = Mapping[str, Sequence[str]]  # image id -> captions
 Point = dict[str, float]
 
+SAVING_SHARE = 0.04  # of the time, at most, once a save takes over a second
+
+
+class Source(NamedTuple):
+    name: str
+    train: Split
+    val: Split
+
 
 @dataclass
 class Progress:
-    """What the finished epochs have come to."""
+    """What the finished epochs have come to, on each source."""
 
-    curve: list[Point] = field(default_factory=list)
-    best_epoch: int = 0
-    best_weights: list[Tensor] = field(default_factory=list)
+    curves: dict[str, list[Point]]
+    best_epochs: dict[str, int] = field(default_factory=dict)
+    best_weights: dict[int, Tensor] = field(default_factory=dict)  # by epoch
     seconds: float = 0.0
 
 
-def build(encoder: str, decoder: str, recipe: "Recipe", train: Split, seed: int) -> Captioner:
+def build(
+    encoder: str, decoder: str, recipe: Recipe, sources: Sequence[Source], seed: int
+) -> Captioner:
     torch.manual_seed(seed)  # the cross-attention starts from random weights
-    captions = [caption for each in train.values() for caption in each]
+    captions = [text for source in sources for each in source.train.values() for text in each]
     cut_to = captions if recipe.cut_vocabulary else None
-    return Captioner.join(encoder, decoder, recipe.max_tokens, recipe.decoder_layers, cut_to)
+    styles = [source.name for source in sources] if len(sources) > 1 else []
+    return Captioner.join(
+        encoder, decoder, recipe.max_tokens, recipe.decoder_layers, cut_to, styles
+    )
 
 
-def fit(
-    captioner: Captioner,
-    images: ImageStore,
-    train: Split,
-    val: Split,
-    recipe: "Recipe",
-    seed: int,
-    state: Path | None = None,
-    log: Callable[[Point], None] = lambda point: None,
-    team: Team = ALONE,
-) -> Progress:
-    """Train, and leave the captioner at its best epoch. `state` is kept to resume from."""
-    derive = feature_rows if recipe.freeze_encoder else pixel_rows
-    inputs = derive(captioner.encoder, images, [*train, *val])
-    tokens = {
-        image: captioner.vocabulary.encode(captions, recipe.max_tokens)
-        for image, captions in {**train, **val}.items()
-    }
-    # A handful of images can't tell CIDEr-D which words are rare.
-    frequencies = fit_frequencies((val if len(val) >= 20 else train).values())
-    ids = list(train)
-    steps = recipe.epochs * math.ceil(len(ids) / recipe.batch_images)
-    learner = Learner(captioner, recipe, steps, team)
+class Lessons:
+    """One source, in the model's tokens."""
 
-    def count_tokens(batch: Sequence[str]) -> int:
-        return sum(len(caption) for image in batch for caption in tokens[image])
+    def __init__(self, source: Source, captioner: Captioner, max_tokens: int) -> None:
+        self.source, self.vocabulary = source, captioner.vocabulary
+        self.start = self.vocabulary.start_for(source.name)
+        captions = {**source.train, **source.val}
+        texts = [text for each in captions.values() for text in each]
+        encoded = iter(self.vocabulary.encode(texts, max_tokens, self.start))
+        self.tokens = {image: [next(encoded) for _ in each] for image, each in captions.items()}
+        # A handful of images can't tell CIDEr-D which words are rare.
+        rarity = fit_frequencies(source.train.values()) if len(source.val) < 20 else None
+        self.validation = Validation(list(source.val.values()), rarity)
 
-    def learn(epoch: int) -> float:
+    @cached_property
+    def critic(self) -> Critic:
+        return Critic(self.vocabulary, self.source.train)
+
+
+class Training:
+    def __init__(
+        self,
+        captioner: Captioner,
+        images: ImageStore,
+        sources: Sequence[Source],
+        recipe: Recipe,
+        seed: int,
+        team: Team = ALONE,
+    ) -> None:
+        self.captioner, self.recipe, self.seed, self.team = captioner, recipe, seed, team
+        self.lessons = [Lessons(source, captioner, recipe.max_tokens) for source in sources]
+        self.tokens: dict[str, list[list[int]]] = {}  # of all sources, for each training image
+        for each in self.lessons:
+            for image in each.source.train:
+                self.tokens.setdefault(image, []).extend(each.tokens[image])
+        derive = feature_rows if recipe.freeze_encoder else pixel_rows
+        held_out = [image for source in sources for image in source.val]
+        self.inputs = derive(captioner.encoder, images, [*self.tokens, *held_out])
+        self.epoch_steps = math.ceil(len(self.tokens) / recipe.batch_images)
+        self.learner = Learner(captioner, recipe, self.epoch_steps, team)
+
+    def features(self, images: Sequence[str]) -> Tensor:
+        rows = self.inputs[images]
+        return rows if self.recipe.freeze_encoder else self.captioner.features(rows)
+
+    def _imitate(self, batch: Sequence[str]) -> Tensor:
+        def count(images: Sequence[str]) -> int:
+            return sum(len(ids) - 1 for image in images for ids in self.tokens[image])
+
+        mine = self.team.share(batch)
+        share = count(mine) / count(batch)
+        mine = mine or list(batch[:1])  # with no share, a process still has to join the sum
+        return self.learner.backward(self.inputs[mine], [self.tokens[i] for i in mine], share)
+
+    def _criticise(self, batch: Sequence[str], lessons: Lessons) -> Tensor:
+        batch = [image for image in batch if image in lessons.source.train]
+        mine = self.team.share(batch)
+        share = len(mine) / max(len(batch), 1)
+        mine = mine or [next(iter(lessons.source.train))]
+        chances = torch.rand(len(mine), SAMPLES, self.recipe.max_tokens)
+        drawn = self.captioner.sample(self.features(mine), chances, lessons.start)
+        rewards = list(map(lessons.critic.advantages, mine, drawn))
+        captions = [[[lessons.start, *ids] for ids in each] for each in drawn]
+        return self.learner.backward(self.inputs[mine], captions, share, rewards)
+
+    def learn(self, epoch: int) -> float:
+        """The epochs after `recipe.epochs` are self-critical."""
+        recipe, team, learner = self.recipe, self.team, self.learner
+        if critical := epoch > recipe.epochs:
+            done, epochs = epoch - recipe.epochs - 1, recipe.self_critical_epochs
+            peak, warmup = (
+                recipe.self_critical_rate,
+                min(recipe.warmup_steps, self.epoch_steps // 4),
+            )
+            learner.expect([[recipe.max_tokens] * SAMPLES], 0)
+            if not done:
+                learner.optimiser.restart()
+        else:
+            done, epochs = epoch - 1, recipe.epochs
+            peak, warmup = recipe.learning_rate, recipe.warmup_steps
+            learner.expect(lengths_of(list(self.tokens.values())), epochs)
+
         # Seeded anew each epoch, so a resumed run draws the same order and the same dropout.
-        torch.manual_seed(hash((seed, epoch)) % 2**32)
+        torch.manual_seed(hash((self.seed, epoch)) % 2**32)
+        ids = list(self.tokens)
         order = [ids[place] for place in torch.randperm(len(ids)).tolist()]
         if not team.leads:
             torch.manual_seed(torch.initial_seed() + team.rank)
         batches, losses = list(batched(order, recipe.batch_images)), []
-        captioner.model.train()
-        title = f"epoch {epoch}/{recipe.epochs}"
-        for batch in tqdm(batches, title, leave=False, mininterval=1, disable=not team.leads):
-            mine = team.share(batch)
-            share = count_tokens(mine) / count_tokens(batch)
-            mine = mine or batch[:1]  # with no share, a process still has to join the sum
-            losses.append(learner.step(inputs[mine], [tokens[image] for image in mine], share))
-        captioner.model.eval()
+        self.captioner.model.train(not critical)
+        title = f"epoch {epoch}/{recipe.epochs + recipe.self_critical_epochs}"
+        shown = tqdm(batches, title, leave=False, mininterval=1, disable=not team.leads)
+        for step, batch in enumerate(shown, done * self.epoch_steps):
+            turn = self.lessons[step % len(self.lessons)]
+            losses.append(self._criticise(batch, turn) if critical else self._imitate(batch))
+            learner.update(peak * rate_at(step, epochs * self.epoch_steps, warmup))
+        self.captioner.model.eval()
         return sum(team.gather(torch.stack(losses).mean().item()))
 
     @torch.no_grad()
-    def validate() -> Point:
+    def validate(self, lessons: Lessons) -> Point:
+        captioner, team, val = self.captioner, self.team, list(lessons.source.val)
         loss, mine = 0.0, dict[str, str]()
-        for batch in batched(team.share(list(val)), captioner.batch_size):
-            rows = inputs[batch].to(captioner.model.device)
-            packed = captioner.pack([tokens[image] for image in batch])
-            with learner.autocast():
-                features = rows if recipe.freeze_encoder else captioner.features(rows)
-                loss += captioner.loss(features, packed).item() * len(packed.targets)
-                captions = captioner.describe(features, recipe.validation_beams)
-            mine.update(zip(batch, captions, strict=True))
+        how = {"start": lessons.start, "beams": self.recipe.validation_beams}
+        for batch in batched(team.share(val), captioner.batch_size(**how)):
+            parts = list(batched(batch, 64))  # the logits of more would fill a card
+            features = list(map(self.features, parts))
+            for part, seen in zip(parts, features, strict=True):
+                packed = captioner.pack([lessons.tokens[image] for image in part])
+                loss += captioner.loss(seen, packed).item() * len(packed.targets)
+            mine.update(zip(batch, captioner.describe(torch.cat(features), **how), strict=True))
         found = {image: caption for part in team.gather(mine) for image, caption in part.items()}
-        scores = validation_scores([found[image] for image in val], [*val.values()], frequencies)
-        point = {"val_loss": sum(team.gather(loss)) / count_tokens(list(val))}
+        scores = lessons.validation.scores([found[image] for image in val])
+        tokens = sum(len(ids) - 1 for image in val for ids in lessons.tokens[image])
+        point = {"val_loss": sum(team.gather(loss)) / tokens}
         return point | {f"val_{name}": score for name, score in scores.items()}
 
-    progress = Progress(**learner.resume(state)) if state and state.exists() else Progress()
-    for point in progress.curve:
-        log(point)
-    for epoch in range(len(progress.curve) + 1, recipe.epochs + 1):
-        began = time.perf_counter()
-        point = {"epoch": epoch, "train_loss": learn(epoch), **validate()}
-        if not math.isfinite(point["train_loss"] + point["val_loss"]):
-            raise LegendaError(
-                f"the loss is not finite in epoch {epoch}. Lower learning_rate"
-                f" ({recipe.learning_rate:g}), or add warmup_steps"
-            )
-        chooser = f"val_{recipe.select_by}"
-        if all(point[chooser] >= earlier[chooser] for earlier in progress.curve):
-            progress.best_epoch, progress.best_weights = epoch, learner.copy_weights()
-        progress.curve.append(point)
+    def _run_epoch(self, epoch: int, progress: Progress) -> None:
+        began, optimiser = time.perf_counter(), self.learner.optimiser
+        loss, chooser = self.learn(epoch), f"val_{self.recipe.select_by}"
+        if not math.isfinite(loss):
+            raise self._diverged(epoch)
+        with optimiser.showing_result():
+            points = {each.source.name: self.validate(each) for each in self.lessons}
+        for name, point in points.items():
+            if not math.isfinite(point["val_loss"]):
+                raise self._diverged(epoch)
+            if all(point[chooser] >= earlier[chooser] for earlier in progress.curves[name]):
+                progress.best_epochs[name] = epoch
+            progress.curves[name].append({"epoch": epoch, "train_loss": loss, **point})
+        best = set(progress.best_epochs.values())
+        progress.best_weights = {e: w for e, w in progress.best_weights.items() if e in best}
+        if epoch in best:
+            progress.best_weights[epoch] = optimiser.result.to("cpu", copy=True)
         progress.seconds += time.perf_counter() - began
-        if state and team.leads:
-            learner.save(state, vars(progress))
-        log(point)
-    learner.set_weights(progress.best_weights)
-    return progress
+
+    def _diverged(self, epoch: int) -> LegendaError:
+        return LegendaError(
+            f"the loss is not finite in epoch {epoch}. Lower learning_rate"
+            f" ({self.recipe.learning_rate:g}), or add warmup_steps"
+        )
+
+    def fit(
+        self, source: str, state: Path | None = None, log: Callable[[Point], None] = lambda _: None
+    ) -> Progress:
+        """Train, and leave the captioner at its best for `source`. `state` is kept to resume."""
+        learner, last = self.learner, self.recipe.epochs + self.recipe.self_critical_epochs
+        progress = Progress({each.source.name: [] for each in self.lessons})
+        if state and state.exists():
+            progress = Progress(**learner.resume(state))
+        curve, next_save = progress.curves[source], 0.0
+        for point in curve:
+            log(point)
+        for epoch in range(len(curve) + 1, last + 1):
+            self._run_epoch(epoch, progress)
+            began = time.monotonic()
+            if state and self.team.leads and (began >= next_save or epoch == last):
+                learner.save(state, vars(progress))
+                took = time.monotonic() - began
+                next_save = began + (took / SAVING_SHARE if took > 1 else 0)
+            log(curve[-1])
+        learner.optimiser.release(progress.best_weights[progress.best_epochs[source]])
+        self.captioner.write_as(source)
+        return progress

@@ -1,10 +1,11 @@
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 MODEL = "A folder, a hub name, a models:/ URI, a name under `vlms`, or a model at --endpoint."
+SAMPLES = "Draw this many captions and print their consensus, in place of beam search."
 ENDPOINT = (
     "An OpenAI-compatible server, such as http://localhost:8000/v1. Its key is read from"
     " LEGENDA_API_KEY, and OpenAI's own from OPENAI_API_KEY."
@@ -17,12 +18,27 @@ def command(
     endpoint: Annotated[str | None, typer.Option(metavar="URL", help=ENDPOINT)] = None,
     beams: Annotated[int | None, typer.Option(min=1, max=50, help="1 is greedy.")] = None,
     length_penalty: Annotated[float | None, typer.Option(min=-10, max=10)] = None,
+    samples: Annotated[int | None, typer.Option(min=1, max=256, help=SAMPLES)] = None,
+    temperature: Annotated[float | None, typer.Option(min=0.05, max=2)] = None,
+    precision: Annotated[
+        Literal["fp32", "bf16", "fp16"] | None,
+        typer.Option(help="Default: fp16 on a GPU, fp32 on a CPU."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of records.")] = False,
 ) -> None:
     """Caption images."""
     from legenda.serving import caption
 
-    records = caption(model, images, endpoint=endpoint, beams=beams, length_penalty=length_penalty)
+    records = caption(
+        model,
+        images,
+        endpoint=endpoint,
+        beams=beams,
+        length_penalty=length_penalty,
+        samples=samples,
+        temperature=temperature,
+        precision=precision,
+    )
     if as_json:
         print(json.dumps(records, ensure_ascii=False, indent=1))
         return

@@ -72,13 +72,23 @@ def _similarity(candidate: _Vector, reference: _Vector) -> float:
     return SCALE * overlap * _length_penalty(candidate.length - reference.length)
 
 
+class Targets:
+    """One image's references, weighed once for any number of candidates."""
+
+    def __init__(self, references: Sequence[Tokens], frequencies: Frequencies) -> None:
+        self.frequencies = frequencies
+        self._vectors = [_vector(tokens, frequencies) for tokens in references]
+
+    def score(self, candidate: Tokens) -> float:
+        vector = _vector(candidate, self.frequencies)
+        return sum(_similarity(vector, target) for target in self._vectors) / len(self._vectors)
+
+
 def cider_d(
     candidates: Sequence[Tokens], references: Sequence[Tokens], frequencies: Frequencies
 ) -> list[float]:
     """The score of each candidate for one image."""
-    targets = [_vector(tokens, frequencies) for tokens in references]
-    vectors = (_vector(tokens, frequencies) for tokens in candidates)
-    return [sum(_similarity(v, target) for target in targets) / len(targets) for v in vectors]
+    return list(map(Targets(references, frequencies).score, candidates))
 
 
 def agreement(captions: Sequence[Tokens], frequencies: Frequencies) -> np.ndarray:

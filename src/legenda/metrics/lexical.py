@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from legenda.metrics.cider import Frequencies, agreement, cider_d
+from legenda.metrics.cider import Frequencies, Targets, agreement
 from legenda.metrics.rouge import rouge_l
 from legenda.metrics.tokens import words
 
@@ -13,25 +13,27 @@ def fit_frequencies(references: Iterable[Iterable[str]]) -> Frequencies:
     return Frequencies.fit(map(words, captions) for captions in references)
 
 
-def validation_scores(
-    candidates: Sequence[str],
-    references: Sequence[Sequence[str]],
-    frequencies: Frequencies | None = None,
-) -> dict[str, float]:
-    """Scores x100 under the default protocol.
+class Validation:
+    """References to score each epoch's captions on.
 
-    CIDEr-D takes its frequencies from these references unless it is given others. Give it the
-    training set's when there are only a few images: one image alone always scores 0.
+    CIDEr-D takes its frequencies from them unless it is given others. Give it the training set's
+    when there are only a few images: one image alone always scores 0.
     """
-    frequencies = frequencies or fit_frequencies(references)
-    images = [
-        (words(candidate), [words(caption) for caption in captions])
-        for candidate, captions in zip(candidates, references, strict=True)
-    ]
-    return {
-        "cider_d": 100 * fmean(cider_d([c], targets, frequencies)[0] for c, targets in images),
-        "rouge_l": 100 * fmean(rouge_l(c, targets) for c, targets in images),
-    }
+
+    def __init__(
+        self, references: Sequence[Sequence[str]], frequencies: Frequencies | None = None
+    ) -> None:
+        self._references = [list(map(words, captions)) for captions in references]
+        frequencies = frequencies or Frequencies.fit(self._references)
+        self._targets = [Targets(each, frequencies) for each in self._references]
+
+    def scores(self, captions: Sequence[str]) -> dict[str, float]:
+        """x100, under the default protocol."""
+        images = list(zip(map(words, captions), self._targets, self._references, strict=True))
+        return {
+            "cider_d": 100 * fmean(targets.score(said) for said, targets, _ in images),
+            "rouge_l": 100 * fmean(rouge_l(said, references) for said, _, references in images),
+        }
 
 
 def consensus(captions: Sequence[str], frequencies: Frequencies | None = None) -> int:

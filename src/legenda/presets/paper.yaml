@@ -25,7 +25,14 @@ model.recipe:
   select_by: cider_d
   validation_beams: 5
   precision: fp16
-model.search: {beams: 5, length_penalty: 1.0}
+  cross_attention_rate: 1.0
+  label_smoothing: 0.0
+  drop_patches: 0.0
+  average_epochs: 0.0
+  all_sources: false
+  self_critical_epochs: 0
+  self_critical_rate: 0.00001
+model.search: {beams: 5, length_penalty: 1.0, samples: 0, temperature: 0.7}
 
 study.encoders: [vit, swin, deit]
 study.decoders: [bertimbau, distilbertimbau, gportuguese2]

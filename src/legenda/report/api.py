@@ -72,6 +72,7 @@ def explain(
     from legenda import attention
     from legenda.captioner.model import Captioner
 
-    explanation = attention.explain(Captioner.load(checkpoint), picture, beams, length_penalty)
+    how = {"beams": beams, "length_penalty": length_penalty}
+    explanation = attention.explain(Captioner.load(checkpoint), picture, **how)
     draw_attention(explanation, out, label_of(checkpoint))
     return explanation

@@ -119,7 +119,7 @@ def _write_dvc_plots(study: Study, drops: Sequence[Drop], folder: Path) -> None:
     for entry in study.entries:
         for point in entry.info.get("run", {}).get("curve", []):
             system = entry.system
-            curves.append([system.name, system.trained_on, *(point[key] for key in CURVE), label])
+            curves.append([system.name, system.source, *(point[key] for key in CURVE), label])
     header = ["model", "source", *CURVE, "label"]
     write_csv(folder / "curves.csv", [header, *curves], 4)
     write_csv(folder / "own_curves.csv", [header, *(x for x in curves if x[0] == "own")], 4)

@@ -26,10 +26,11 @@ class Row:
     intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     signature: str = ""
     parameters: int | None = None
+    style: str = ""  # the source that a model of several wrote like
 
     @property
     def name(self) -> str:
-        return system_name(self.system, self.trained_on)
+        return system_name(self.system, self.trained_on, self.style)
 
     @property
     def pairing(self) -> tuple[str, str]:
@@ -40,8 +41,9 @@ class Row:
         return bool(self.trained_on) and "+" not in self.trained_on
 
 
-def system_name(system: str, trained_on: str) -> str:
-    return f"{system} ({trained_on})" if trained_on else system
+def system_name(system: str, trained_on: str, style: str = "") -> str:
+    manner = style and f", as {style}"
+    return f"{system} ({trained_on}{manner})" if trained_on else system
 
 
 def pairing_name(trained_on: str, tested_on: str) -> str:

@@ -27,7 +27,7 @@ class Entry:
 
     @property
     def name(self) -> str:
-        return system_name(self.system.name, self.system.trained_on)
+        return system_name(self.system.name, self.system.trained_on, self.system.style)
 
 
 @dataclass(frozen=True)
@@ -72,14 +72,15 @@ class Study:
         }
 
     def rows_for(self, protocol: str) -> list[Row]:
-        """Each system on each source, then the human row where there is one."""
+        """Each system on each source, then the human row. A style counts only on its own source."""
         known = {entry.name: entry for entry in self.entries}
-        return [
+        rows = [
             _row(result, known.get(name))
             for name in [*known, HUMAN]
             for source in self.params.sources
             if (result := self.results.get((name, source, protocol)))
         ]
+        return [row for row in rows if row.style in ("", row.tested_on)]
 
 
 def _row(result: Result, entry: Entry | None) -> Row:
@@ -90,7 +91,8 @@ def _row(result: Result, entry: Entry | None) -> Row:
         return row
     system = entry.system
     pair = (system.encoder, system.decoder) if system.encoder and system.lane == "study" else None
-    return replace(row, kind=system.kind, pair=pair, parameters=entry.info["parameters"])
+    row = replace(row, kind=system.kind, pair=pair, style=system.style)
+    return replace(row, parameters=entry.info["parameters"])
 
 
 def _entry(system: System, image_ids: list[str]) -> Entry:
@@ -108,13 +110,15 @@ def load_study(params: Params) -> Study:
     results = load_results(SCORES / "study", SCORES / "own")
     image_ids = results[0].image_ids
     tests = {source: read_json(VALIDATED / f"{source}.json")["test"] for source in params.sources}
+    entries = [_entry(system, image_ids) for system in systems(params)]
+    names = {entry.system.key: entry.name for entry in entries}
     return Study(
         params,
         ImageStore(IMAGES),
         image_ids,
         {source: [test[image] for image in image_ids] for source, test in tests.items()},
-        [_entry(system, image_ids) for system in systems(params)],
-        {(system_name(r.system, r.trained_on), r.tested_on, r.protocol): r for r in results},
+        entries,
+        {(names.get(r.key, r.system), r.tested_on, r.protocol): r for r in results},
         {seed: load_results(SCORES / lane) for lane, seed in repeats(params).items()},
         read_json(DESCRIBED / "describe.json"),
     )

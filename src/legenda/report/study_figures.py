@@ -64,7 +64,7 @@ def draw_curves(gallery: Gallery, study: Study) -> None:
         for (row, source), (column, key) in product(enumerate(sources), enumerate(CURVES)):
             axes = grid[row, column]
             for entry in trained:
-                if entry.system.trained_on == source:
+                if entry.system.source == source:
                     run, mark = entry.info["run"], marks[entry.system.name]
                     points = {point["epoch"]: point[key] for point in run["curve"]}
                     style = {"linewidth": 1, "markersize": 3.5} | mark
@@ -94,7 +94,7 @@ def draw_cost(gallery: Gallery, study: Study) -> None:
         for (row, source), (column, cost) in product(enumerate(sources), enumerate(COSTS)):
             axes, (title, unit) = grid[row, column], COSTS[cost]
             for entry in study.entries:
-                if entry.system.trained_on in ("", source) and entry.info[cost]:
+                if entry.system.source in ("", source) and entry.info[cost]:
                     result, mark = study.result(entry.name, source), marks[entry.system.name]
                     x = entry.info[cost] / unit
                     axes.plot([x, x], result.intervals[metric], color=mark["color"], linewidth=0.7)

@@ -64,7 +64,7 @@ def health_table(study: Study) -> Table:
         return [*cells, Number(result.empty, 0)]
 
     first = study.params.sources[0]
-    lines = [line(e.name, e.name, e.system.trained_on or first) for e in study.entries]
+    lines = [line(e.name, e.name, e.system.source or first) for e in study.entries]
     lines += [
         line(HUMAN, f"{HUMAN_NAME}, {row.tested_on}", row.tested_on)
         for row in study.rows
@@ -89,7 +89,7 @@ def vocabulary_table(study: Study) -> Table:
         known = [{word for text in texts for word in words(text)} for texts in references]
         lines: list[list[Cell]] = []
         for entry in study.entries:
-            if entry.system.trained_on in ("", source):
+            if entry.system.source in ("", source):
                 health = study.result(entry.name, source).health
                 new = fmean(
                     len(set(caption) - seen)

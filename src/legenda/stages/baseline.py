@@ -9,7 +9,7 @@ from legenda.systems import IMAGES, VALIDATED, system
 
 def run(params: Params, key: str) -> None:
     baseline = system(params, key)
-    splits = read_json(VALIDATED / f"{baseline.trained_on}.json")
+    splits = read_json(VALIDATED / f"{baseline.source}.json")
     train, test = splits["train"], splits["test"]
     settings = {"baseline": baseline.name}
     if baseline.name == "consensus":

@@ -17,19 +17,20 @@ def run(params: Params, key: str, lane: str | None = None) -> None:
     model = system(params, key, lane)
     search, record = params.lane(model.lane).search, read_json(model.model / "run.json")
     images = ImageStore(IMAGES)
-    ids = list(read_json(VALIDATED / f"{model.trained_on}.json")["test"])
+    ids = list(read_json(VALIDATED / f"{model.source}.json")["test"])
     (cache_folder("training") / f"{record['id']}.finished").unlink(missing_ok=True)
-    captioner = Captioner.load(model.model)
+    captioner = Captioner.load(model.model, "fp32")  # as stored features are
     encoder = captioner.encoder
     stored = feature_rows(encoder, images, ids) if record["params"]["freeze_encoder"] else None
+    size = captioner.set_precision(search.precision).batch_size(**search.goal)
 
     captions: list[str] = []
     began = time.perf_counter()
-    for batch in tqdm(list(batched(ids, captioner.batch_size)), key, leave=False):
+    for batch in tqdm(list(batched(ids, size)), key, leave=False):
         features = (
             stored[batch] if stored else captioner.features(read_pixels(encoder, images, batch))
         )
-        captions += captioner.describe(features, search.beams, search.length_penalty)
+        captions += captioner.describe(features, **search.goal)
     seconds = (time.perf_counter() - began) / len(ids)
     if stored:  # a new photo has no stored features, so its cost includes the encoder's
         began, few = time.perf_counter(), ids[: 2 * encoder.batch_size]

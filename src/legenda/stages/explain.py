@@ -17,11 +17,11 @@ FOLDER = Path("reports/attention")
 def run(params: Params) -> None:
     images, search, records = ImageStore(IMAGES), params.model.search, []
     for model in systems(params, "own"):
-        captioner, source = Captioner.load(model.model), model.trained_on
+        captioner, source = Captioner.load(model.model, search.precision), model.source
         ids = list(read_json(VALIDATED / f"{source}.json")["test"])
         # Evenly spaced, so that they are not picked for looking good.
         for n, image in enumerate(ids[:: max(1, len(ids) // FIGURES)][:FIGURES], 1):
-            found = explain(captioner, images.open(image), search.beams, search.length_penalty)
+            found = explain(captioner, images.open(image), **search.goal)
             file = f"{source}-{n}.png"
             draw_attention(found, FOLDER / file, params.label)
             records.append(

@@ -22,12 +22,12 @@ def run(params: Params, lane: str) -> None:
         source: known_captions(c for captions in split["train"].values() for c in captions)
         for source, split in splits.items()
     }
-    training[""] = set().union(*training.values())  # for systems that saw no source of ours
+    everything = set().union(*training.values())  # for systems that saw all sources, or none
 
     predictions = []
     for system in systems(params, lane):
         captions = list(read_test_captions(system.predictions / "captions.json", ids).values())
-        known = training[system.trained_on]
+        known = training.get(system.trained_on, everything)
         predictions.append(Predictions(system.key, system.name, captions, system.trained_on, known))
 
     reference_sets = []
@@ -43,7 +43,9 @@ def run(params: Params, lane: str) -> None:
     )
     save_results(SCORES / lane, results)
     if lane == "own":
-        write_json(METRICS, {"label": params.label, **_by_pairing(results)})
+        styles = {system.key: system.style for system in systems(params, lane)}
+        shown = [result for result in results if styles[result.key] in ("", result.tested_on)]
+        write_json(METRICS, {"label": params.label, **_by_pairing(shown)})
 
 
 def _by_pairing(results: Sequence[Result]) -> dict[str, dict[str, float]]:

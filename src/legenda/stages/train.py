@@ -5,20 +5,22 @@ import json
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from legenda.captioner import training
+from legenda.captioner.consensus import save_frequencies
 from legenda.captioner.team import join_team
+from legenda.captioner.training import Point, Source, Training, build
 from legenda.checkpoints import folder_hash
 from legenda.data.images import ImageStore
 from legenda.files import cache_folder, read_json, whole_or_nothing, write_json
+from legenda.metrics.lexical import fit_frequencies
 from legenda.params import Params
-from legenda.systems import IMAGES, PINS, VALIDATED, System, system
+from legenda.systems import IMAGES, PINS, VALIDATED, System, system, systems
 from legenda.tracking.live import track
 
 # The source that can change a model, as in dvc.yaml. A test keeps the two lists alike.
@@ -34,9 +36,13 @@ def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def _run_record(params: Params, model: System, images: ImageStore, splits: Any) -> dict[str, Any]:
-    dataset = _digest({name: [images.digest(i) for i in split] for name, split in splits.items()})
-    record = {
+def _run_record(
+    params: Params, model: System, images: ImageStore, splits: Mapping[str, Any]
+) -> dict[str, Any]:
+    """`training` is the same for all styles of one training, and `id` is each one's own."""
+    parts = splits[model.source]
+    dataset = _digest({name: [images.digest(i) for i in split] for name, split in parts.items()})
+    shared = {
         "system": model.name,
         "lane": model.lane,
         "trained_on": model.trained_on,
@@ -48,21 +54,34 @@ def _run_record(params: Params, model: System, images: ImageStore, splits: Any) 
             "seed": model.seed,
             **params.lane(model.lane).recipe.model_dump(),
         },
-        "dataset": dataset,
-        "data_hash": _digest([dataset, splits]),
     }
     code = [path for pattern in CODE for path in sorted(Path(__file__).parents[1].glob(pattern))]
     pins = [PINS / "encoders" / model.encoder, PINS / "decoders" / model.decoder]
+    texts = [path.read_text(encoding="utf-8") for path in code + pins]
+    pictures = [
+        images.digest(i) for each in splits.values() for part in each.values() for i in part
+    ]
+    identity = _digest([shared, splits, pictures, texts])
     commit = subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, text=True)
-    return record | {
-        "id": _digest([record, *(path.read_text(encoding="utf-8") for path in code + pins)]),
+    return shared | {
+        "style": model.style,
+        "dataset": dataset,
+        "data_hash": _digest([dataset, parts]),
+        "training": identity,
+        "id": _digest([identity, model.style]) if model.style else identity,
         "label": params.label,
         "git_commit": commit.stdout.strip() if commit.returncode == 0 else "",
         "started": time.time(),
     }
 
 
-def _show(point: training.Point) -> None:
+def _is_awaited(params: Params, model: System, identity: str) -> bool:
+    """Whether another style has yet to be saved from this training."""
+    records = [each.model / "run.json" for each in systems(params, model.lane) if each.mixed]
+    return not all(x.exists() and read_json(x).get("training") == identity for x in records)
+
+
+def _show(point: Point) -> None:
     print(*(f"{name} {value:.4g}" for name, value in point.items()), sep="  ", file=sys.stderr)
 
 
@@ -70,37 +89,45 @@ def run(params: Params, key: str, lane: str | None = None) -> None:
     model = system(params, key, lane)
     recipe, images = params.lane(model.lane).recipe, ImageStore(IMAGES)
     encoder, decoder = params.encoders[model.encoder], params.decoders[model.decoder]
-    splits = read_json(VALIDATED / f"{model.trained_on}.json")
-    train, val = splits["train"], splits["val"]
+    names = model.mixed or [model.source]
+    splits = {name: read_json(VALIDATED / f"{name}.json") for name in names}
+    sources = [Source(name, each["train"], each["val"]) for name, each in splits.items()]
     record = _run_record(params, model, images, splits)
-    state = cache_folder("training") / f"{record['id']}.pt"
+    state = cache_folder("training") / f"{record['training']}.pt"
     finished = state.with_suffix(".finished")
-    with suppress(FileNotFoundError):
-        finished.replace(state)
 
     with join_team() as team:
-        captioner = training.build(encoder, decoder, recipe, train, model.seed)
-        fit = partial(
-            training.fit, captioner, images, train, val, recipe, model.seed, state, team=team
-        )
+        captioner = build(encoder, decoder, recipe, sources, model.seed)
+        training = Training(captioner, images, sources, recipe, model.seed, team)
         if not team.leads:
-            fit()
+            team.gather("the state is ready")
+            training.fit(model.source, state)
             return
-        # Two queued experiments may hold the very same training. They take turns with its state.
+        # Two styles, or two queued experiments, may hold the very same training. They take turns
+        # with its state, so the second finds it done.
         with FileLock(state.with_suffix(".lock")), track(record) as follow:
+            with suppress(FileNotFoundError):
+                finished.replace(state)
+            team.gather("the state is ready")
 
-            def log(point: training.Point) -> None:
+            def log(point: Point) -> None:
                 _show(point)
                 follow(point)
 
-            done = fit(log)
-            record |= {"curve": done.curve, "best_epoch": done.best_epoch, "seconds": done.seconds}
+            done = training.fit(model.source, state, log)
+            record |= {
+                "curve": done.curves[model.source],
+                "best_epoch": done.best_epochs[model.source],
+                "seconds": done.seconds,
+            }
             with whole_or_nothing(model.model) as draft:
                 captioner.save(draft)
+                save_frequencies(fit_frequencies(splits[model.source]["train"].values()), draft)
                 record |= {"parameters": captioner.parameters, "weights": folder_hash(draft)}
                 write_json(draft / "run.json", record)
             # A kill before DVC records this stage must not cost the training, so its last state
             # stays until the next training ends or its model captions.
             for earlier in state.parent.glob("*.finished"):
                 earlier.unlink(missing_ok=True)
-            state.replace(finished)
+            if not _is_awaited(params, model, record["training"]):
+                state.replace(finished)

@@ -15,8 +15,8 @@ class Model:
 
     def predict(self, table: pd.DataFrame) -> pd.DataFrame:
         """Takes image files' bytes, never paths: a served model must not read the server's disk."""
-        images = (load_image(bytes(image)) for image in table["image"])
-        return pd.DataFrame({"caption": self.captioner.caption(images)}, index=table.index)
+        captions = self.captioner.caption(map(bytes, table["image"]), load_image)
+        return pd.DataFrame({"caption": captions}, index=table.index)
 
 
 def _load_pyfunc(folder: str) -> Model:

@@ -27,7 +27,7 @@ SIGNATURE = ModelSignature(
 
 # A version carries Legenda's code, and so needs only what captioning imports.
 _REQUIREMENTS = ["numpy", "pandas", "pillow", "pydantic", "torch", "torchvision", "transformers"]
-_LINEAGE = ["system", "trained_on", "label", "dataset", "data_hash", "git_commit"]
+_LINEAGE = ["system", "trained_on", "style", "label", "dataset", "data_hash", "git_commit"]
 
 
 def best_epoch(record: Record) -> Record:
@@ -48,7 +48,7 @@ def register(store: Store, run: Run, record: Record, checkpoint: Path) -> None:
             client.log_artifacts(run_id, draft, "model")
     if not client.search_registered_models(filter_string=f"name = '{NAME}'"):
         client.create_registered_model(NAME, description="Portuguese image captioners")
-    tags = {key: record[key] for key in _LINEAGE if record[key]} | {
+    tags = {key: record[key] for key in _LINEAGE if record.get(key)} | {
         "encoder": record["params"]["encoder"],
         "decoder": record["params"]["decoder"],
         "val_cider_d": best_epoch(record)["val_cider_d"],
@@ -58,7 +58,7 @@ def register(store: Store, run: Run, record: Record, checkpoint: Path) -> None:
 
 def crown(store: Store, current: Record) -> None:
     """Give the alias to the best version that was validated on the same captions as `current`."""
-    same = [f"tags.{key} = '{current[key]}'" for key in ("dataset", "data_hash", "trained_on")]
+    same = [f"tags.{key} = '{current[key]}'" for key in ("dataset", "data_hash")]
     rivals = store.client.search_model_versions(" AND ".join([f"name = '{NAME}'", *same]))
     if rivals:
         best = max(rivals, key=lambda each: (float(each.tags["val_cider_d"]), -int(each.version)))

@@ -20,7 +20,7 @@ def dvc_experiment() -> str:
 
 def create_run(store: Store, name: str, record: Record, kind: str) -> Run:
     """A run for a record, which needs `id`, `label` and `dataset`."""
-    keys = ["system", "lane", "trained_on", "label", "dataset", "data_hash"]
+    keys = ["system", "lane", "trained_on", "style", "label", "dataset", "data_hash"]
     tags = {key: record.get(key) for key in keys} | {
         "record": record["id"],
         "kind": kind,
@@ -31,7 +31,8 @@ def create_run(store: Store, name: str, record: Record, kind: str) -> Run:
     }
     # The table of runs cuts a name at some 22 letters, so what is short and telling comes first.
     lane = "" if record.get("lane") == "study" else record.get("lane")
-    words = [dvc_experiment(), lane, record.get("trained_on"), name, record["id"][:6]]
+    source = f"as {record['style']}" if record.get("style") else record.get("trained_on")
+    words = [dvc_experiment(), lane, source, name, record["id"][:6]]
     run = store.client.create_run(
         store.experiment,
         start_time=int(1000 * record.get("started", time.time())),

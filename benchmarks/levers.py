@@ -1,0 +1,91 @@
+"""What each lever of a recipe adds, on the validation split. It never opens the test split.
+
+Run it in a study's folder once `dvc repro validate` has. Each trial is YAML that changes the `cpu`
+preset's study recipe, and is scored by each of the searches:
+
+    python benchmarks/levers.py "{}" "{label_smoothing: 0.1}" --search "{samples: 48}"
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import torch
+import yaml
+
+import legenda
+from legenda.batching import batched
+from legenda.captioner.settings import Recipe
+from legenda.captioner.training import Source, Training, build
+from legenda.data.images import ImageStore
+from legenda.files import read_json
+from legenda.metrics.lexical import fit_frequencies
+from legenda.metrics.tokens import words
+
+SIGLIP2 = "google/siglip2-base-patch16-224"
+MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+PRESET = Path(legenda.__file__).parent / "presets/cpu.yaml"
+STUDY = yaml.safe_load(PRESET.read_bytes())["study.recipe"]
+
+
+def read_sources(names):
+    splits = {name: read_json(Path(f"data/validated/{name}.json")) for name in names}
+    return [Source(name, each["train"], each["val"]) for name, each in splits.items()]
+
+
+def searched(run, lessons, how):
+    captioner = run.captioner
+    captions = [
+        caption
+        for batch in batched(lessons.source.val, captioner.batch_size(**how))
+        for caption in captioner.describe(run.features(batch), start=lessons.start, **how)
+    ]
+    said = [tuple(words(caption)) for caption in captions]
+    health = {
+        "distinct": 100 * len(set(said)) / len(said),
+        "words": sum(map(len, said)) / len(said),
+    }
+    return lessons.validation.scores(captions) | health
+
+
+def show(**values):
+    rounded = {k: round(x, 3) if isinstance(x, float) else x for k, x in values.items()}
+    print(json.dumps(rounded), flush=True)
+
+
+def trial(changes, options):
+    show(trial=changes)
+    encoder, seed = changes.pop("encoder", options.encoder), changes.pop("seed", 0)
+    recipe = Recipe(**STUDY | changes)
+    sources = read_sources(options.sources if recipe.all_sources else options.sources[:1])
+    captioner = build(encoder, options.decoder, recipe, sources, seed)
+    run = Training(captioner, ImageStore(Path("data/images")), sources, recipe, seed)
+    done = run.fit(sources[0].name, options.state, lambda point: show(**point))
+    for lessons in run.lessons:
+        name = lessons.source.name
+        best = done.best_epochs[name]
+        show(source=name, seconds=done.seconds, **done.curves[name][best - 1])
+        run.learner.optimiser.release(done.best_weights[best])
+        captioner.set_precision(None).frequencies = fit_frequencies(lessons.source.train.values())
+        for how in options.search:
+            show(source=name, search=how, **searched(run, lessons, how))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("trials", nargs="+", type=yaml.safe_load)
+    parser.add_argument("--search", nargs="*", type=yaml.safe_load, default=[])
+    parser.add_argument("--sources", nargs="+", default=["native", "translated"])
+    parser.add_argument("--encoder", default=SIGLIP2)
+    parser.add_argument("--decoder", default=MINILM)
+    parser.add_argument(
+        "--state", type=Path, help="of one trial: to go on from it, or search again"
+    )
+    options = parser.parse_args()
+    for changes in options.trials:
+        trial(changes, options)
+        torch.cuda.empty_cache()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,40 @@
+"""Consensus decoding: of many sampled captions, the one with the best CIDEr-D against the rest."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from transformers.utils import cached_file
+
+from legenda.errors import LegendaError
+from legenda.files import read_json, write_json
+from legenda.metrics.cider import Frequencies
+
+FILE = "ngrams.json"  # in a checkpoint: how rare each n-gram is in its training captions
+
+
+def even_chances(samples: int, steps: int) -> Tensor:
+    """[samples, steps] of uniform numbers, spread evenly at each step.
+
+    Every image gets the same ones, so its caption depends on neither its batch nor the run.
+    """
+    random = torch.Generator().manual_seed(0)
+    order, jitter = torch.rand(2, samples, steps, generator=random)
+    return (order.argsort(0) + jitter) / samples
+
+
+def save_frequencies(frequencies: Frequencies, folder: Path) -> None:
+    idf = {" ".join(gram): value for gram, value in sorted(frequencies.idf.items())}
+    write_json(folder / FILE, {"documents": frequencies.documents, "idf": idf})
+
+
+def load_frequencies(checkpoint: str) -> Frequencies:
+    try:
+        saved = read_json(Path(cached_file(checkpoint, FILE)))
+    except OSError:
+        raise LegendaError(
+            f"{checkpoint} has no {FILE}, which a consensus of samples needs. Use beam search, or"
+            " train the model again"
+        ) from None
+    idf = {tuple(gram.split(" ")): value for gram, value in saved["idf"].items()}
+    return Frequencies(saved["documents"], idf)

@@ -1,0 +1,61 @@
+"""Compiling a block at a time, and only for the work that repays it.
+
+A model's blocks are alike, so one compiled block serves them all, and compiles in a fraction of
+the whole model's time.
+"""
+
+import os
+import shutil
+import sysconfig
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, wraps
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+import torch
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_FUSING = ContextVar("fusing", default=False)
+
+
+@cache
+def has_triton(device: torch.device) -> bool:
+    """Triton needs an Ampere or later card, and builds its launcher as a Python extension."""
+    return (
+        device.type == "cuda"
+        and torch.cuda.get_device_capability(device) >= (8, 0)
+        and find_spec("triton") is not None
+        and shutil.which(os.environ.get("CC", "gcc")) is not None
+        and Path(sysconfig.get_path("include"), "Python.h").exists()
+    )
+
+
+def fusable(function: Callable[P, T]) -> Callable[P, T]:
+    """Compiled inside `fusing`, and plain everywhere else."""
+    compiled = cache(lambda: torch.compile(function, dynamic=False))
+
+    @wraps(function)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> T:
+        return (compiled() if _FUSING.get() else function)(*arguments, **keywords)
+
+    return call
+
+
+@fusable
+def fused(module: Any, *arguments: Any) -> Any:
+    """A stock module's call, made fusable."""
+    return module(*arguments)
+
+
+@contextmanager
+def fusing(on: bool) -> Iterator[None]:
+    token = _FUSING.set(on)
+    try:
+        yield
+    finally:
+        _FUSING.reset(token)

@@ -1,0 +1,151 @@
+"""Recordings, compiled blocks and the window kernel against the plain path: `make test-gpu`."""
+
+import pytest
+import torch
+import transformers as hf
+from tiny_models import CAPTIONS, picture, recipe
+
+from legenda.captioner import swin
+from legenda.captioner.layouts import lengths_of
+from legenda.captioner.learner import Learner
+from legenda.captioner.model import Captioner
+from legenda.captioner.training import Source, Training, build
+from legenda.errors import LegendaError
+from legenda.metrics.lexical import fit_frequencies
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+CUDA = torch.device("cuda", 0)
+PAIRS = [
+    ("swin", "bert"),
+    ("vit", "gpt2"),
+    ("deit", "bert"),
+    ("clip", "gpt2"),
+    ("siglip", "bert"),
+    ("dinov2", "gpt2"),
+    ("vit", "roberta"),
+]
+each_pair = pytest.mark.parametrize("pair", PAIRS, ids="-".join)
+
+
+@pytest.fixture(autouse=True)
+def exact_fp32(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+
+
+def error(found, exact):
+    return ((found.float() - exact).norm() / exact.norm()).item()
+
+
+@pytest.mark.parametrize(("dtype", "limit"), [(torch.float16, 2e-3), (torch.bfloat16, 2e-2)])
+@pytest.mark.parametrize(("images", "side", "shift"), [(1, 7, 0), (5, 14, 3), (8, 28, 0)])
+def test_the_window_kernel_equals_plain_attention(dtype, limit, images, side, shift):
+    from legenda.captioner.window_kernel import window_attention
+
+    torch.manual_seed(0)
+    qkv = torch.randn(images, side * side, 3 * 96, device=CUDA).to(dtype)
+    bias, d_out = torch.randn(3, 49, 49, device=CUDA), torch.randn_like(qkv[..., :96])
+
+    def results(attend, qkv):
+        inputs = qkv.detach().requires_grad_(), bias.detach().requires_grad_()
+        out = attend(*inputs, *swin.windows((side, side), 7, shift, CUDA))
+        return out, *torch.autograd.grad(out, inputs, d_out.to(out))
+
+    pairs = zip(
+        results(window_attention, qkv), results(swin.plain_attention, qkv.float()), strict=True
+    )
+    assert max(error(*pair) for pair in pairs) < limit
+
+
+def stirred(tiny, pair):
+    torch.manual_seed(1)
+    captioner = Captioner.join(*map(tiny, pair), max_tokens=12)
+    for weight in captioner.model.parameters():
+        weight.data += 0.25 * torch.randn_like(weight) * (weight.ndim > 1)
+    return captioner
+
+
+@each_pair
+def test_a_recorded_search_returns_the_tokens_of_generate(tiny, pair):
+    captioner = stirred(tiny, pair)
+    for seeds in ([0, 1, 2], [3, 4, 5], [6, 7, 8], [1, 0, 9]):  # plain, recorded, replayed
+        pixels = captioner.encoder.pixels([picture(seed) for seed in seeds])
+        if seeds[0] == 0:
+            end = captioner.search(captioner.features(pixels), beams=1)[0][3]
+        settings = captioner.goal.generation_settings() | {"eos_token_id": end}
+        rows = captioner.model.generate(captioner.encoder.normalise(pixels), **settings)[:, 1:]
+        expected = [row[: row.index(end) + 1] if end in row else row for row in rows.tolist()]
+        assert captioner.search(captioner.features(pixels), end=end) == expected
+
+
+def test_recordings_follow_the_weights_when_they_move(tiny):
+    captioner = stirred(tiny, PAIRS[0])
+    pixels = captioner.encoder.pixels([picture(0)])
+    before = [captioner.features(pixels) for _ in range(3)][-1]
+    weight = captioner.model.encoder.layernorm.bias
+    weight.data = weight.data + 1
+    torch.testing.assert_close(captioner.features(pixels), before + 1)
+
+
+def test_an_overflow_is_an_error_and_not_an_empty_caption(tiny):
+    captioner = stirred(tiny, PAIRS[1]).set_precision(None)
+    captioner.model.decoder.transformer.h[0].mlp.c_proj.weight.data.fill_(6e4)
+    with pytest.raises(LegendaError, match="overflow"):
+        captioner.caption([picture(0)])
+
+
+@pytest.mark.parametrize("passes", [1, 10**12], ids=["recorded", "compiled"])
+@each_pair
+def test_half_precision_steps_have_the_stock_models_gradients(tiny, tmp_path, pair, passes):
+    encoder = tiny(pair[0])
+    if pair[0] == "swin":  # with heads wide enough for the kernel, and a shifted block
+        shape = {"depths": [2, 1], "num_heads": [1, 2], "window_size": 4, "embed_dim": 32}
+        hf.SwinModel(hf.SwinConfig(image_size=32, **shape)).save_pretrained(tmp_path)
+        hf.AutoImageProcessor.from_pretrained(encoder).save_pretrained(encoder := str(tmp_path))
+    plan = recipe(precision="fp16", batch_images=3)
+    ours, stock = (build(encoder, tiny(pair[1]), plan, [], 0) for _ in range(2))
+    ids, learner = ours.vocabulary.encode(CAPTIONS, 25), Learner(ours, plan)
+    learner.expect(lengths_of([ids[:2], ids[1:], *[ids[1:2]] * 40]), passes)
+    learner.optimiser.scale.fill_(256)
+    names = {weight: name for name, weight in ours.model.named_parameters()}
+
+    usual, overfull = [ids[1:2], ids[:2]], [ids[1:], ids[1:], ids[1:]]
+    for seed, captions in enumerate([usual, usual[::-1], overfull, overfull, usual]):
+        pixels = ours.encoder.pixels([picture(seed + n) for n in range(len(captions))])
+        loss = learner.backward(pixels, captions)
+        rows = [torch.tensor(caption) for each in captions for caption in each]
+        padded = torch.nn.utils.rnn.pad_sequence(rows, True, -100).to(CUDA)
+        owners = [image for image, each in enumerate(captions) for _ in each]
+        logits = stock.model(stock.encoder.normalise(pixels[owners]), padded[:, :-1].clamp(min=0))[
+            0
+        ]
+        exact = torch.nn.functional.cross_entropy(logits.flatten(0, 1), padded[:, 1:].flatten())
+        found = torch.autograd.grad(exact, list(stock.model.parameters()), materialize_grads=True)
+        expected = dict(zip(names.values(), found, strict=True))
+        assert loss.item() == pytest.approx(exact.item(), rel=2e-3)
+        for side in ("encoder.", "decoder."):
+            pairs = zip(learner.optimiser.weights, learner.optimiser.gradients, strict=True)
+            chosen = [(g, expected[names[w]]) for w, g in pairs if names[w].startswith(side)]
+            got, wanted = (
+                torch.cat([x.flatten() for x in each]) for each in zip(*chosen, strict=True)
+            )
+            assert error(got.float() / 256, wanted) < 0.03
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+@pytest.mark.parametrize("frozen", [False, True])
+def test_every_lever_trains_and_captions(tiny, images, split, tmp_path, precision, frozen):
+    plan = recipe(
+        epochs=40, batch_images=1, learning_rate=0.005, warmup_steps=10, precision=precision,
+        freeze_encoder=frozen, cut_vocabulary=True, label_smoothing=0.05, drop_patches=0.1,
+        average_epochs=1, self_critical_epochs=2, cross_attention_rate=1.5,
+    )  # fmt: skip
+    sources = [Source("a", split, split), Source("b", *[dict.fromkeys(split, CAPTIONS[1:2])] * 2)]
+    captioner = build(tiny("vit"), tiny("gpt2"), plan, sources, 0)
+    curve = Training(captioner, images, sources, plan, 0).fit("b").curves["a"]
+    assert curve[-1]["val_loss"] < curve[0]["val_loss"] / 3
+    captioner.save(tmp_path)
+    loaded = Captioner.load(tmp_path)
+    loaded.frequencies = fit_frequencies(split.values())
+    for how in [{}, *[{"samples": 9, "temperature": 0.3}] * 3]:
+        assert loaded.caption(map(images.open, split), **how) == CAPTIONS[1:2] * 4

@@ -1,0 +1,129 @@
+"""What a recipe may add to the paper's."""
+
+import pytest
+import torch
+from tiny_models import CAPTIONS, recipe
+from transformers import AutoImageProcessor, AutoTokenizer, VisionEncoderDecoderModel
+
+from legenda.captioner.consensus import save_frequencies
+from legenda.captioner.critic import Critic
+from legenda.captioner.learner import Learner
+from legenda.captioner.model import Captioner
+from legenda.captioner.training import Source, Training, build
+from legenda.errors import LegendaError
+from legenda.metrics.lexical import fit_frequencies
+
+QUICK = {"freeze_encoder": True, "learning_rate": 0.01, "warmup_steps": 10, "max_tokens": 60}
+
+
+@pytest.mark.parametrize(("decoder", "cut"), [("bert", True), ("gpt2", False)])
+def test_one_model_writes_in_each_sources_style(tiny, images, split, tmp_path, decoder, cut):
+    texts = {"short": CAPTIONS[1], "long": CAPTIONS[3]}
+    sources = [Source(n, *[{i: [text] for i in split}] * 2) for n, text in texts.items()]
+    plan = recipe(**QUICK, epochs=20, batch_images=1, cut_vocabulary=cut)
+    pictures, logged = [images.open(image) for image in split], []
+    for name, text in texts.items():
+        captioner = build(tiny("vit"), tiny(decoder), plan, sources, 0)
+        run = Training(captioner, images, sources, plan, 0)
+        if name == "long":
+            run.learn = None  # the first style's training serves the second
+        run.fit(name, tmp_path / "state.pt", logged.append)
+        captioner.save(folder := tmp_path / name)
+
+        assert Captioner.load(folder).caption(pictures) == [text] * 4
+        inputs = AutoImageProcessor.from_pretrained(folder)(pictures[0], return_tensors="pt")
+        tokens = VisionEncoderDecoderModel.from_pretrained(folder).generate(**inputs)[0]
+        assert (
+            AutoTokenizer.from_pretrained(folder).decode(tokens, skip_special_tokens=True) == text
+        )
+    assert logged[0]["val_loss"] != logged[20]["val_loss"], "each is validated on its own source"
+
+
+def one_step(tiny, **changes):
+    """The loss, what the decoder saw, and how far each weight moved."""
+    plan = recipe(freeze_encoder=True, weight_decay=0, **changes)
+    captioner, seen = build(tiny("swin"), tiny("bert"), plan, [], 0), []
+    before = {name: w.clone() for name, w in captioner.model.named_parameters()}
+    loss, learner = captioner.loss, Learner(captioner, plan)
+    captioner.loss = lambda features, *rest: seen.append(features) or loss(features, *rest)
+    captioner.model.train()
+    captioner.model.decoder.eval()
+    features = torch.arange(16.0).view(1, 16, 1).repeat(2, 1, 48) / 16
+    value = learner.backward(
+        features, [[ids] for ids in captioner.vocabulary.encode(CAPTIONS[:2], 9)]
+    )
+    learner.update(0.001)
+    moves = {n: (w - before[n]).abs().max().item() for n, w in captioner.model.named_parameters()}
+    return value, seen[0], moves
+
+
+def test_only_the_weights_that_join_the_models_get_the_higher_rate(tiny):
+    moves = one_step(tiny, cross_attention_rate=5)[2]
+    fast = {name for name, move in moves.items() if move > 0.002}
+    assert {"enc_to_dec_proj.weight"} < fast
+    assert all("crossattention" in name or "enc_to_dec" in name for name in fast)
+    assert max(moves.values()) == pytest.approx(0.005, rel=0.01)
+
+
+def test_each_image_drops_patches_of_its_own(tiny):
+    first, second = (set(image[:, 0].tolist()) for image in one_step(tiny, drop_patches=0.25)[1])
+    assert len(first) == len(second) == 12
+    assert first != second
+
+
+def test_smoothing_mixes_in_the_loss_of_a_uniform_target(tiny):
+    none, some, more = (one_step(tiny, label_smoothing=x)[0].item() for x in (0, 0.3, 0.6))
+    assert some != pytest.approx(none, abs=1e-4)
+    assert more - some == pytest.approx(some - none, abs=1e-5)
+
+
+def test_the_critic_prefers_a_caption_that_ends_where_a_reference_does(tiny, split):
+    vocabulary = Captioner.join(tiny("vit"), tiny("bert")).vocabulary
+    right, wrong = (ids[1:] for ids in vocabulary.encode(CAPTIONS[:2], 60))
+    ended, endless, other = Critic(vocabulary, split).advantages(
+        "0.png", [right, right[:-1], wrong]
+    )
+    assert ended > endless > 0 > other
+    assert ended + endless + other == pytest.approx(0)
+
+
+@pytest.mark.parametrize("decoder", ["bert", "roberta"])
+def test_a_self_critical_epoch_makes_its_better_samples_likelier(tiny, images, split, decoder):
+    plan = recipe(**QUICK, epochs=10, self_critical_epochs=1, self_critical_rate=1e-4)
+    sources = [Source("native", split, split)]
+    captioner = build(tiny("vit"), tiny(decoder), plan, sources, 0)
+    run, steps = Training(captioner, images, sources, plan, 0), []
+    for epoch in range(1, 11):
+        run.learn(epoch)
+    before, backward = run.learner.optimiser.working.clone(), run.learner.backward
+    run.learner.backward = lambda *given: steps.append(given) or backward(*given)
+    run.learn(11)
+    [(features, captions, _, rewards)] = steps
+
+    def merit():
+        return sum(
+            -reward * (len(ids) - 1) * captioner.loss(seen[None], captioner.pack([[ids]]))
+            for seen, samples, worth in zip(features, captions, rewards, strict=True)
+            for ids, reward in zip(samples, worth, strict=True)
+        )
+
+    after = merit()
+    run.learner.optimiser.working.copy_(before)
+    assert after > merit()
+    assert all(len(set(worth)) > 1 for worth in rewards)
+
+
+def test_a_consensus_needs_the_checkpoints_frequencies_and_not_its_batch(
+    tiny, images, split, tmp_path
+):
+    Captioner.join(tiny("vit"), tiny("bert"), max_tokens=6).save(tmp_path)
+    pictures = [images.open(image) for image in split]
+    with pytest.raises(LegendaError, match=r"has no ngrams\.json"):
+        Captioner.load(tmp_path).caption(pictures, samples=4)
+
+    frequencies = fit_frequencies([CAPTIONS[:2], CAPTIONS[1:], CAPTIONS[:1]])
+    save_frequencies(frequencies, tmp_path)
+    captioner = Captioner.load(tmp_path)
+    assert captioner.frequencies == frequencies
+    together = captioner.caption(pictures, samples=8)
+    assert together == [captioner.caption([each], samples=8)[0] for each in pictures]

@@ -1,0 +1,65 @@
+"""The flat optimiser against torch's own AdamW, clipping and loss scaling."""
+
+import pytest
+import torch
+from torch import nn
+
+from legenda.captioner import optimiser
+from legenda.captioner.optimiser import Group, Optimiser
+
+SHAPES = [(700, 400), (3,), (5, 7), (300,)]  # the first is cut into two pieces
+
+
+def weights():
+    torch.manual_seed(0)
+    return [nn.Parameter(torch.randn(shape)) for shape in SHAPES]
+
+
+def flat(dtype=torch.float32, horizon=0):
+    own = weights()
+    return Optimiser([Group(own[:2], 1.0, 0.1), Group(own[2:], 3.0, 0.0)], dtype, horizon)
+
+
+def step(ours, size=1.0):
+    gradients = [size * torch.randn(shape) for shape in SHAPES]
+    ours.take([(each * ours.scale).to(ours.working.dtype) for each in gradients], add=False)
+    ours.update(0.01)
+    return gradients
+
+
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-6), (torch.float16, 2e-4)])
+def test_steps_equal_clipping_and_adamw(dtype, error):
+    ours, theirs = flat(dtype), weights()
+    groups = [{"params": theirs[:2], "weight_decay": 0.1}, {"params": theirs[2:], "lr": 0.03}]
+    adamw = torch.optim.AdamW(groups, 0.01, weight_decay=0)
+    for size in (1e-4, 0.1, 1e-3, 0.05, 1e-4):  # the larger ones are clipped
+        for weight, gradient in zip(theirs, step(ours, size), strict=True):
+            weight.grad = gradient
+        nn.utils.clip_grad_norm_(theirs, 1.0)
+        adamw.step()
+    torch.testing.assert_close(ours.weights, [w.to(dtype) for w in theirs])
+    ours.release(ours.result)
+    torch.testing.assert_close(ours.weights, theirs, atol=error, rtol=0)
+
+
+def test_an_overflow_moves_nothing_and_halves_the_scale_until_calm_steps_double_it(monkeypatch):
+    monkeypatch.setattr(optimiser, "GROWTH_STEPS", 3)
+    ours, scales = flat(torch.float16, horizon=4), []
+    for size in (10, 0.01, 10, 0.01, 0.01, 0.01, 0.01):
+        before = {name: tensor.clone() for name, tensor in ours.state.items()}
+        step(ours, size)
+        scales.append(ours.scale.log2().item())
+        assert all(torch.equal(ours.state[name], before[name]) == (size == 10) for name in before)
+    assert scales == [15, 15, 14, 14, 14, 15, 15]
+    assert ours.steps == 5
+
+
+def test_the_average_is_a_plain_mean_until_its_horizon_and_is_only_shown():
+    ours, history = flat(horizon=3), []
+    for _ in range(4):
+        step(ours)
+        history.append(ours.weights[0].detach().clone())
+    with ours.showing_result():
+        mean = sum(history[:3]) / 3
+        torch.testing.assert_close(ours.weights[0].data, mean + (history[3] - mean) / 3)
+    assert torch.equal(ours.weights[0], history[3])
