@@ -45,7 +45,8 @@ def prepared(job, pair, *more):
     ways = []
     for work in job(jobs.build(pair), *more):
         with suppress(torch.OutOfMemoryError):
-            seconds(work, 4 if not more else 1 + (more[0] == 1)) if GPU else None
+            if GPU:
+                seconds(work, 1 if job is jobs.caption_stock else 4)
             ways.append(work)
     return ways
 
@@ -73,7 +74,7 @@ def profile(work):
     kernels = [e for e in record.key_averages() if (e.device_type.name == "CUDA") == GPU]
     kernels.sort(key=lambda each: -getattr(each, own))
     print(f"{sum(getattr(each, own) for each in kernels) / 1e3:9.2f} ms in all")
-    for each in kernels[:60]:
+    for each in kernels[:25]:
         print(f"{getattr(each, own) / 1e3:9.2f} ms {each.count:5} {each.key[:130]}", flush=True)
 
 
@@ -83,7 +84,7 @@ def measure(job, pair, more, profiled):
     repeats = 3 if GPU or more == (1,) else 1
     best = math.inf, 0
     for work in prepared(job, pair, *more):
-        if GPU and more:
+        if GPU and more:  # a smaller batch must not be charged with a larger one's memory
             torch.cuda.empty_cache()
             torch.cuda.reset_peak_memory_stats()
         took = statistics.median(seconds(work, calls) for _ in range(repeats))

@@ -12,5 +12,6 @@ for _name, _value in {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "RAY_USAGE_STATS_ENABLED": "0",
     "THP_MEM_ALLOC_ENABLE": "1",  # huge pages for torch's large tensors, which it never reuses
+    "USE_HUB_KERNELS": "NO",  # or else a model on a GPU fetches code from the hub, and runs it
 }.items():
     os.environ.setdefault(_name, _value)

@@ -6,7 +6,7 @@ import transformers as hf
 from tiny_models import CAPTIONS, picture, recipe
 
 from legenda.captioner import swin
-from legenda.captioner.layouts import lengths_of
+from legenda.captioner.layouts import lengths_of, plain_attention
 from legenda.captioner.learner import Learner
 from legenda.captioner.model import Captioner
 from legenda.captioner.training import Source, Training, build
@@ -55,6 +55,22 @@ def test_the_window_kernel_equals_plain_attention(dtype, limit, images, side, sh
         results(window_attention, qkv), results(swin.plain_attention, qkv.float()), strict=True
     )
     assert max(error(*pair) for pair in pairs) < limit
+
+
+@pytest.mark.parametrize(
+    ("beams", "slots", "masked"), [(1, 1, True), (5, 197, False), (19, 70, True)]
+)
+def test_the_search_kernel_equals_plain_attention(beams, slots, masked):
+    from legenda.captioner.search_kernel import beam_attention
+
+    torch.manual_seed(0)
+    query = torch.randn(3, beams, 4, 64, device=CUDA).half().transpose(1, 2)
+    key, value = torch.randn(3, 2, 4, 208, 64, device=CUDA).half()[..., :slots, :].unbind(1)
+    mask = torch.rand(3, 1, beams, 208, device=CUDA).round().log().half()[..., :slots]
+    mask[..., :64], mask[..., -1] = -torch.inf, 0
+    given = query, key, value, mask if masked else None
+    exact = plain_attention(*(x if x is None else x.float().contiguous() for x in given))
+    assert error(beam_attention(*given), exact) < 2e-3
 
 
 def stirred(tiny, pair):

@@ -5,6 +5,7 @@ Training, search and attention maps all run this code; only the layout differs.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -18,7 +19,7 @@ from legenda.captioner.search import CHUNK, Goal, Steps, beam_search, sample
 
 Linear = tuple[Tensor, Tensor]  # weight and bias
 
-# Not cuDNN's, which builds a kernel for each new shape: search has another at every token.
+# Not cuDNN's, which builds a kernel for each new shape. Only training keeps to one shape.
 _KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
@@ -82,7 +83,7 @@ class FastDecoder(ABC):
     def forward(
         self, blocks: Sequence[tuple[Any, Linear]], memory: Sequence[Memory], layout: Layout
     ) -> Tensor:
-        with sdpa_kernel(_KERNELS):
+        with nullcontext() if torch.is_grad_enabled() else sdpa_kernel(_KERNELS):
             x = self.embed(layout)
             for (block, qkv), remembered in zip(blocks, memory, strict=True):
                 x = self.block(block, qkv, remembered, layout, x)

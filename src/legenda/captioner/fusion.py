@@ -35,6 +35,11 @@ def has_triton(device: torch.device) -> bool:
     )
 
 
+def suits_kernels(like: torch.Tensor, head_width: int) -> bool:
+    """Whether Legenda's own attention kernels can take such tensors."""
+    return like.element_size() == 2 and head_width in (16, 32, 64) and has_triton(like.device)
+
+
 def fusable(function: Callable[P, T]) -> Callable[P, T]:
     """Compiled inside `fusing`, and plain everywhere else."""
     compiled = cache(lambda: torch.compile(function, dynamic=False))

@@ -55,12 +55,14 @@ class Rows:
 
     def __getitem__(self, ids: Sequence[str]) -> Tensor:
         # Read, not mapped: mapped pages would count as memory, and grow with the dataset.
-        batch = np.empty((len(ids), *self.sample.shape), self.sample.dtype)
+        like = torch.from_numpy(self.sample)
+        pinned = torch.cuda.is_available()  # so that it goes to the GPU with no further copy
+        batch = torch.empty(len(ids), *like.shape, dtype=like.dtype, pin_memory=pinned)
         with (self.folder / "rows").open("rb") as rows:
-            for image, out in zip(ids, batch, strict=True):
+            for image, out in zip(ids, batch.numpy(), strict=True):
                 rows.seek(self.row[self.images.digest(image)] * self.sample.nbytes)
                 rows.readinto(out.data)
-        return torch.from_numpy(batch)
+        return batch
 
 
 def read_pixels(encoder: Encoder, images: ImageStore, ids: Sequence[str]) -> Tensor:

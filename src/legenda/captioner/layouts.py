@@ -14,6 +14,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention as attend
 
+from legenda.captioner.fusion import suits_kernels
+
 Captions = Sequence[Sequence[Sequence[int]]]  # image -> caption -> ids, from start token to end
 
 
@@ -37,6 +39,11 @@ def split_heads(rows: Tensor, heads: int) -> Tensor:
 def join_heads(rows: Tensor) -> Tensor:
     """[rows, heads, length, head width] -> [rows * length, width]"""
     return rows.transpose(1, 2).flatten(2).flatten(0, 1)
+
+
+def plain_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
+    """[images, heads, beams, head width] -> [images * beams, width]"""
+    return join_heads(attend(query, key, value, mask))
 
 
 def lengths_of(captions: Captions) -> list[list[int]]:
@@ -161,10 +168,15 @@ class Beams:
         like = memory[0].keys
         images, heads, _, head = like.shape
         capacity = round_up(width * steps, 16)  # the GPU's kernel wants a mask's rows aligned
-        self.memory = [
-            Memory(k.contiguous(), v.contiguous(), like.new_empty(images, 2, heads, capacity, head))
-            for k, v, _ in memory
-        ]
+        self._attend = plain_attention
+        if suits_kernels(like, head):
+            from legenda.captioner.search_kernel import beam_attention
+
+            self._attend = beam_attention
+        elif like.is_cpu:
+            memory = [Memory(keys.contiguous(), values.contiguous()) for keys, values, _ in memory]
+        shape = images, 2, heads, capacity, head
+        self.memory = [each._replace(written=like.new_empty(shape)) for each in memory]
         self.sees = like.new_full((images, 1, capacity), -torch.inf)  # added to the scores
         self.slots = 0
         self._positions = iter(torch.arange(steps, device=like.device)[:, None])
@@ -197,11 +209,11 @@ class Beams:
         parts = qkv.view(images, beams, 3, memory.keys.shape[1], -1).permute(0, 2, 3, 1, 4)
         written[:, :, :, -beams:] = parts[:, 1:]
         mask = self.sees[:, None, :, : self.slots]
-        return join_heads(attend(parts[:, 0], written[:, 0], written[:, 1], mask))
+        return self._attend(parts[:, 0], written[:, 0], written[:, 1], mask)
 
     def attend_image(self, memory: Memory, query: Tensor, p: float) -> Tensor:
         rows = split_heads(query.unflatten(0, self.sees.shape[:2]), memory.keys.shape[1])
-        return join_heads(attend(rows, memory.keys, memory.values))
+        return self._attend(rows, memory.keys, memory.values, None)
 
 
 Layout = Packed | Beams

@@ -15,7 +15,7 @@ from legenda.captioner.layouts import Captions, Packed, Room, lengths_of
 from legenda.captioner.loading import DTYPES
 from legenda.captioner.model import Captioner
 from legenda.captioner.optimiser import Group, Optimiser
-from legenda.captioner.replay import Replays, send
+from legenda.captioner.replay import Replays, filled_to, send
 from legenda.captioner.settings import Recipe
 from legenda.captioner.team import ALONE, Team
 from legenda.files import whole_or_nothing
@@ -60,12 +60,12 @@ class Learner:
     def expect(self, lengths: Sequence[Sequence[int]], passes: float) -> None:
         """Prepare a GPU for so many passes over images whose captions have these lengths."""
         captioner = self.captioner
-        if not captioner.records:
+        if not captioner.records_decoder:
             return
         self.room = Room.for_batches(lengths, -(-self.recipe.batch_images // self.team.size))
         work = passes * len(lengths) * len(self.optimiser.working) / self.team.size
-        long = work >= WORK_THAT_REPAYS_COMPILING
-        self.fuses = long and not self.recipe.freeze_encoder and has_triton(captioner.device)
+        long = work >= WORK_THAT_REPAYS_COMPILING and not self.recipe.freeze_encoder
+        self.fuses = long and captioner.records and has_triton(captioner.device)
         if self.fuses and not captioner.encoder.is_swin:
             layers = captioner.model.encoder.modules()
             blocks = [layer for layer in layers if isinstance(layer, GradientCheckpointingLayer)]
@@ -118,8 +118,8 @@ class Learner:
             rows, packed = send(
                 (inputs[part], Packed.of(captions[part], weights, self.room)), device
             )
-            if self.room and (spare := self.room.images - len(rows)):  # images with no captions
-                rows = torch.cat([rows, rows[:1].expand(spare, *rows.shape[1:])])
+            if self.room:
+                rows = filled_to(rows, self.room.images)
             work = self._differentiate, rows, packed, bool(losses)
             recorded = self.room and self.captioner.records
             with fusing(self.fuses):

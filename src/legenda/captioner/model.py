@@ -24,7 +24,7 @@ from legenda.captioner.decoder import FastDecoder, fast_decoder
 from legenda.captioner.encoder import Encoder
 from legenda.captioner.layouts import Captions, Packed
 from legenda.captioner.loading import DTYPES, best_device, load_pretrained
-from legenda.captioner.replay import Replays, send
+from legenda.captioner.replay import Replays, filled_to, send, until_done
 from legenda.captioner.search import Goal
 from legenda.captioner.stock_decoder import StockDecoder
 from legenda.captioner.text import Vocabulary, is_style, load_tokenizer, start_and_end, style_token
@@ -37,7 +37,6 @@ MAX_TOKENS = 25  # the paper's
 
 # Another encoder's forward pass may read a tensor's value, which a recording cannot.
 RECORDED_ENCODERS = {"vit", "deit", "swin", "dinov2", "clip_vision_model", "siglip_vision_model"}
-RECORDED_IMAGES = 128  # a larger batch keeps a GPU busy as it is
 
 # What a language model's checkpoint may lack: the cross-attention, and BERT's output layers.
 NEW_WEIGHTS = ["crossattention.", "ln_cross_attn.", "encoder_attn", "cls.predictions.", "lm_head."]
@@ -184,28 +183,31 @@ class Captioner:
         return self._table.device
 
     @property
+    def records_decoder(self) -> bool:
+        """Whether the decoder's work may be recorded as CUDA graphs."""
+        return self.device.type == "cuda" and isinstance(self.decoder, FastDecoder)
+
+    @property
     def records(self) -> bool:
-        """Whether its work may be recorded as CUDA graphs."""
-        known = self.model.encoder.config.model_type in RECORDED_ENCODERS
-        return self.device.type == "cuda" and known and isinstance(self.decoder, FastDecoder)
+        return self.records_decoder and self.model.encoder.config.model_type in RECORDED_ENCODERS
 
     def batch_size(self, **how: Any) -> int:
-        """Images to search at once. On a GPU, their keys and values take a third of its memory."""
+        """Images to search at once. On a GPU, a power of two that takes a sixth of its memory."""
         goal, config = self._goal(how), self.model.decoder.config
         width = goal.samples or goal.beams
         if self.device.type == "cpu":
             return max(min(48, 480 // width), 1)
-        slots = 2 * self.encoder.patches + width * goal.max_tokens  # the image's are copied once
+        slots = self.encoder.patches + width * goal.max_tokens
         numbers = 2 * slots * config.hidden_size * config.num_hidden_layers
         each = numbers * self._table.element_size() + 16 * width * len(self._table)
         memory = torch.cuda.get_device_properties(self.device).total_memory
-        return int(np.clip(memory / 3 / each, 1, 1024))
+        return 2 ** int(np.clip(np.log2(memory / 6 / each), 0, 8))
 
     def _goal(self, changes: dict[str, Any]) -> Goal:
         return replace(self.goal, **{k: value for k, value in changes.items() if value is not None})
 
     def _ready(self, features: Tensor) -> Tensor:
-        return features.to(self.device).to(self._table.dtype)
+        return send(features, self.device).to(self._table.dtype)
 
     def pack(self, captions: Captions) -> Packed:
         return send(Packed.of(captions), self.device)
@@ -219,25 +221,23 @@ class Captioner:
 
     @torch.no_grad()
     def features(self, pixels: Tensor) -> Tensor:
-        parts: list[Tensor] = []
-        for part in pixels.split(self.encoder.batch_size):
-            part = send(part, self.device)
-            recorded = self.records and len(pixels) <= RECORDED_IMAGES
-            parts += self._replays.run(self._encode, part) if recorded else self._encode(part)
-        return torch.cat(parts)
+        def encode(part: Tensor) -> Tensor:
+            if not self.records:
+                return self.encoder(part)
+            [found] = self._replays.run(self._encode, _usual(send(part, self.device)))
+            return found[: len(part)].clone()
+
+        return torch.cat([encode(part) for part in pixels.split(self.encoder.batch_size)])
 
     @torch.no_grad()
     def _decode(self, features: Tensor, goal: Goal, chances: Tensor | None = None) -> Tensor:
-        features, chances = self._ready(features), send(chances, self.device)
-        rows = len(features) * (goal.beams if chances is None else chances.shape[1])
-        if recorded := self.records and rows <= 5 * RECORDED_IMAGES:
-            steps = self._replays.run(self.decoder.steps, features, goal, chances, False)
+        count, features, chances = len(features), self._ready(features), send(chances, self.device)
+        if self.records_decoder:
+            chances = None if chances is None else _usual(chances)
+            steps = self._replays.run(self.decoder.steps, _usual(features), goal, chances, False)
         else:
             steps = self.decoder.steps(features, goal, chances, True)
-        for count, (found, going) in enumerate(steps, 1):  # noqa: B007
-            if (not recorded or count % 3 == 0) and not going:  # to look is to wait for the GPU
-                break
-        if (found := found.cpu())[..., 0].lt(0).any():
+        if (found := until_done(steps)[:count])[..., 0].lt(0).any():
             raise LegendaError(
                 f"the model's scores are not finite in {self._table.dtype}. If that is an overflow,"
                 " caption with a precision of bf16 or fp32"
@@ -286,6 +286,11 @@ class Captioner:
             for batch in batched(pixels, self.batch_size(**how))
             for caption in self.describe(self.features(torch.cat(batch)), **how)
         ]
+
+
+def _usual(rows: Tensor) -> Tensor:
+    """Filled to a power of two, so that a few recordings serve batches of any size."""
+    return filled_to(rows, 2 ** (len(rows) - 1).bit_length())
 
 
 def _unpadded(rows: Tensor) -> list[list[int]]:

@@ -1,6 +1,7 @@
 """CUDA graphs. At these sizes a GPU runs its kernels faster than Python can launch them."""
 
 import gc
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,13 +14,19 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 T = TypeVar("T")
 
-KEPT = 6  # recordings; each holds on to its working memory
+KEPT = 8  # recordings; each holds on to its working memory
 
 
 @cache
 def constant(values: tuple[float, ...], device: torch.device) -> Tensor:
     """Sent once, since a recording cannot copy from the host."""
     return torch.tensor(values, device=device)
+
+
+def filled_to(rows: Tensor, count: int) -> Tensor:
+    """With copies of the first row, to a shape that has been recorded."""
+    spare = count - len(rows)
+    return torch.cat([rows, rows[:1].expand(spare, *rows.shape[1:])]) if spare else rows
 
 
 def send(values: T, device: torch.device) -> T:
@@ -30,6 +37,25 @@ def send(values: T, device: torch.device) -> T:
         return pinned.to(device, non_blocking=device.type == "cuda")
 
     return tree_map_only(Tensor, move, values)
+
+
+def until_done(steps: Iterator[tuple[Tensor, Tensor]]) -> Tensor:
+    """The result at the first step that says not to go on, or on a GPU at the one after it.
+
+    There a step's answer is read while the next one runs, so that the GPU never waits.
+    """
+    asked: deque[tuple[Tensor, torch.Event]] = deque()
+    for found, going in steps:
+        if found.is_cuda:
+            answer = going.to("cpu", non_blocking=True)
+            asked.append((answer, torch.cuda.current_stream().record_event()))
+            if len(asked) == 1:
+                continue
+            going, arrival = asked.popleft()
+            arrival.synchronize()
+        if not going:
+            break
+    return found.cpu()
 
 
 @cache
@@ -93,6 +119,7 @@ class Replays:
         recording, pool = _Recording(tree_leaves(arguments), []), torch.cuda.graph_pool_handle()
         stages, marker = work(*arguments), self._weights[0].new_empty(1)
         torch.cuda.synchronize()
+        torch.cuda.empty_cache()  # what the plain run used: a recording can't borrow it
         with torch.cuda.stream(_side_stream(marker.device)), _no_collecting():
             while True:
                 graph = torch.cuda.CUDAGraph()

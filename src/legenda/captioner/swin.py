@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, scaled_dot_product_attention
 
-from legenda.captioner.fusion import fusable, fused, has_triton
+from legenda.captioner.fusion import fusable, fused, suits_kernels
 from legenda.captioner.replay import constant
 
 
@@ -42,8 +42,7 @@ def plain_attention(qkv: Tensor, bias: Tensor, rows: Tensor, regions: Tensor) ->
 
 
 def _attention_for(x: Tensor, block: Any) -> Callable[..., Tensor]:
-    fits = block.window_size <= 8 and block.attention.head_dim in (16, 32, 64)
-    if fits and x.dtype != torch.float32 and has_triton(x.device):
+    if block.window_size <= 8 and suits_kernels(x, block.attention.head_dim):
         from legenda.captioner.window_kernel import window_attention
 
         return window_attention
