@@ -36,10 +36,11 @@ stages:
     cmd: ${stage} pin
     deps:
       - data/checked
+      - data/validated
       - models/pretrained
       - ${code}/stages/pin.py
       - ${code}/checkpoints.py
-    params: [encoders, decoders, vlms, study.vlms, score.bertscore.checkpoint, score.clipscore.checkpoint]
+    params: [sources, model.recipe, encoders, decoders, vlms, study.vlms, score.bertscore.checkpoint, score.clipscore.checkpoint]
     outs:
       - data/pins
 
@@ -126,7 +127,8 @@ stages:
     cmd: ${stage} train own-${key}
     deps:
       - data/images
-      - data/validated
+      - data/validated/${item.source}.json
+      - data/pins/sources
       - data/pins/encoders/${model.encoder}
       - data/pins/decoders/${model.decoder}
       - ${code}/stages/train.py
@@ -136,7 +138,7 @@ stages:
       - ${code}/metrics/lexical.py
       - ${code}/metrics/rouge.py
       - ${code}/metrics/tokens.py
-    params: [seed, sources, model.encoder, model.decoder, model.recipe]
+    params: [seed, model.encoder, model.decoder, model.recipe]
     outs:
       - models/own/${key}
 
@@ -190,7 +192,9 @@ stages:
       - ${code}/stages/baseline.py
       - ${code}/baselines/simple.py
       - ${code}/captioner/encoder.py
+      - ${code}/captioner/fusion.py
       - ${code}/captioner/inputs.py
+      - ${code}/captioner/replay.py
       - ${code}/captioner/swin.py
       - ${code}/data/images.py
       - ${code}/metrics/cider.py

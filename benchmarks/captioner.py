@@ -18,7 +18,7 @@ from concurrent.futures import ProcessPoolExecutor, wait
 from contextlib import suppress
 from functools import cache
 
-import legenda  # noqa: F401  (its defaults for torch hold for the baselines too)
+from legenda.allocator import reuse_freed_memory  # Legenda's defaults must come before torch
 
 # isort: split
 import captioner_jobs as jobs
@@ -98,6 +98,7 @@ def measure(job, pair, more, profiled):
 
 
 def enter(folder):
+    reuse_freed_memory()  # for the baselines too
     os.chdir(tempfile.mkdtemp(dir=folder))
     torch._dynamo.config.recompile_limit = 64  # one process compiles for every pair
 
@@ -132,6 +133,8 @@ def run(options, folder):
     print("| Pair | Work | Legenda | Baseline | Its time, memory | Ratio |\n" + "|---" * 6 + "|")
     for pair in options.pairs:
         for work, job, more, baselines in table:
+            if not baselines and pair not in options.compared:
+                continue
             ours = main.submit(measure, job, pair, more, options.profile).result()
             rivals = {
                 name: main.submit(measure, baseline, pair, more, False).result()

@@ -14,6 +14,7 @@ import torch
 import yaml
 
 import legenda
+from legenda.allocator import reuse_freed_memory
 from legenda.batching import batched
 from legenda.captioner.settings import Recipe
 from legenda.captioner.training import Source, Training, build
@@ -82,6 +83,7 @@ def main():
         "--state", type=Path, help="of one trial: to go on from it, or search again"
     )
     options = parser.parse_args()
+    reuse_freed_memory()
     for changes in options.trials:
         trial(changes, options)
         torch.cuda.empty_cache()

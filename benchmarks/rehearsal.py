@@ -25,6 +25,7 @@ from levers import read_sources, searched, show
 from tokenizers import BertWordPieceTokenizer
 from torch.nn.utils.rnn import pad_sequence
 
+from legenda.allocator import reuse_freed_memory
 from legenda.captioner.loading import DTYPES
 from legenda.captioner.model import Captioner
 from legenda.captioner.settings import Recipe
@@ -124,11 +125,13 @@ def follow(learner, steps):
 
 
 def train(options):
+    reuse_freed_memory()
     began, last = time.perf_counter(), [0.0]
 
     def log(point):
-        now = time.perf_counter() - began
-        show(**point, seconds=now - last[0])
+        now, host = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        card = torch.cuda.max_memory_reserved()
+        show(**point, seconds=now - last[0], host_gb=host / 1e6, gpu_gb=card / 1e9)
         last[0] = now
 
     recipe, sources = Recipe(**RECIPE.model_dump() | options.changes), read_sources(["native"])
@@ -146,8 +149,7 @@ def train(options):
     (state := Path(f"{options.encoder}.pt")).unlink(missing_ok=True)
     run.fit("native", state, log)
     captioner.save(Path(folder := f"{options.encoder}-{options.decoder}"))
-    card = torch.cuda.max_memory_reserved() / 1e9
-    log({"host_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, "gpu_gb": card})
+    log({"saved": folder})
     for precision in ("fp32", "fp16", "bf16"):
         run.captioner = Captioner.load(folder, precision)
         log({"precision": precision, **searched(run, run.lessons[0], {})})

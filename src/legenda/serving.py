@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from tqdm import tqdm
 
 from legenda.baselines.vlm import caption_files, is_vlm
-from legenda.captioner.settings import Precision
+from legenda.captioner.settings import Precision, checked_search
 from legenda.checkpoints import require
 from legenda.data.images import image_files, load_image
 from legenda.errors import LegendaError
@@ -56,6 +56,7 @@ def caption(
     files = image_files(map(Path, [images] if isinstance(images, str | Path) else images))
     how = {"beams": beams, "length_penalty": length_penalty}
     how |= {"samples": samples, "temperature": temperature}
+    given = checked_search(how | {"precision": precision})
     if samples and (beams is not None or length_penalty is not None):
         raise LegendaError("samples take the place of beam search. Give one or the other")
     if temperature is not None and not samples:
@@ -63,7 +64,7 @@ def caption(
     checkpoint = checkpoint_named(model)
     entries = load_params().vlms if checkpoint in _vlm_names() else {}
     if endpoint is not None or is_vlm(checkpoint, entries):
-        if given := [k for k, x in (how | {"precision": precision}).items() if x is not None]:
+        if given:
             raise LegendaError(f"these are for encoder-decoders, not for VLMs: {', '.join(given)}")
         return caption_files(checkpoint, files, endpoint, entries)
 
@@ -73,5 +74,7 @@ def caption(
     if label := label_of(checkpoint):
         print(label, file=sys.stderr)
     captioner = Captioner.load(checkpoint, precision)
-    captions = captioner.caption(tqdm(files, "captioning", delay=2, leave=False), load_image, **how)
+    captions = captioner.caption(
+        tqdm(files, "captioning", delay=2, leave=False), load=load_image, **how
+    )
     return [{"image_id": f.name, "caption": text} for f, text in zip(files, captions, strict=True)]

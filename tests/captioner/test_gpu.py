@@ -1,5 +1,7 @@
 """Recordings, compiled blocks and the window kernel against the plain path: `make test-gpu`."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 import transformers as hf
@@ -101,6 +103,21 @@ def test_recordings_follow_the_weights_when_they_move(tiny):
     weight = captioner.model.encoder.layernorm.bias
     weight.data = weight.data + 1
     torch.testing.assert_close(captioner.features(pixels), before + 1)
+
+
+def test_threads_that_share_a_captioner_each_get_their_own_captions(tiny):
+    captioner, pictures = stirred(tiny, PAIRS[1]), [picture(seed) for seed in range(24)]
+    jobs = [(pictures[n : n + 1 + n % 2], 1 + n % 3) for n in range(23)]
+
+    def caption(job):
+        return captioner.caption(job[0], beams=job[1])
+
+    alone = list(map(caption, jobs))
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(caption, jobs)) == alone
+    captioner._replays.run = lambda work, *arguments: work(*arguments)
+    assert list(map(caption, jobs)) == alone, "recordings that share memory must not mix"
+    assert len(set(map(tuple, alone))) > 6
 
 
 def test_an_overflow_is_an_error_and_not_an_empty_caption(tiny):

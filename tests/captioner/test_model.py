@@ -1,5 +1,6 @@
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file, save_file
 from tiny_models import CAPTIONS, picture, write_checkpoint
 from transformers import AutoModel
@@ -69,3 +70,20 @@ def test_a_half_precision_checkpoint_trains_in_fp32(tiny, tmp_path):
     write_checkpoint(tmp_path, "swin")
     AutoModel.from_pretrained(tmp_path).half().save_pretrained(tmp_path)
     assert Captioner.join(str(tmp_path), tiny("bert")).model.encoder.dtype == torch.float32
+
+
+def test_a_picture_may_be_closed_once_the_next_is_asked_for(tiny, tmp_path):
+    def opened():
+        for seed in range(3):
+            picture(seed).save(file := tmp_path / f"{seed}.png")
+            with Image.open(file) as image:
+                yield image
+
+    captioner = Captioner.join(tiny("vit"), tiny("bert"), max_tokens=4)
+    assert captioner.caption(opened()) == captioner.caption(range(3), load=picture)
+
+
+@pytest.mark.parametrize("how", [{"temperature": 0}, {"samples": -1}, {"beams": 0}])
+def test_a_wrong_search_names_its_keyword(tiny, how):
+    with pytest.raises(LegendaError, match=f"{next(iter(how))}: Input should be"):
+        Captioner.join(tiny("vit"), tiny("bert")).caption([picture(0)], **how)

@@ -22,7 +22,8 @@ def flat(dtype=torch.float32, horizon=0):
 
 def step(ours, size=1.0):
     gradients = [size * torch.randn(shape) for shape in SHAPES]
-    ours.take([(each * ours.scale).to(ours.working.dtype) for each in gradients], add=False)
+    pairs = zip(ours.weights, gradients, strict=True)
+    ours.differentiate(sum((weight * each).sum() for weight, each in pairs), add=False)
     ours.update(0.01)
     return gradients
 

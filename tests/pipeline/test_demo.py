@@ -86,7 +86,8 @@ def test_a_model_of_both_sources_trains_once_says_so_and_has_no_drop(study, tmp_
     assert "epoch 1/2" not in output.split("Running stage 'train-own@translated'")[1]
     assert first["training"] == second["training"]
     assert first["id"] != second["id"]
-    assert not [*tmp_path.glob(".cache/training/*.pt")]
+    assert {path.suffix for path in tmp_path.glob(".cache/training/*")} <= {".lock"}
+    assert "own (native+translated)" in (copy / "reports/tables/gaps.md").read_text()
 
     with (copy / "reports/results.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["system"] == "own"]

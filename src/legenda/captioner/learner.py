@@ -13,15 +13,12 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 from legenda.captioner.fusion import fusable, fusing, has_triton
 from legenda.captioner.layouts import Captions, Packed, Room, lengths_of
 from legenda.captioner.loading import DTYPES
-from legenda.captioner.model import Captioner
+from legenda.captioner.model import JOINING, Captioner
 from legenda.captioner.optimiser import Group, Optimiser
 from legenda.captioner.replay import Replays, filled_to, send
 from legenda.captioner.settings import Recipe
 from legenda.captioner.team import ALONE, Team
 from legenda.files import whole_or_nothing
-
-# The weights that join the two models. No checkpoint has them, so they start from noise.
-JOINING = ("crossattention.", "ln_cross_attn.", "encoder_attn", "enc_to_dec_proj.")
 
 # Images times weights. Compiling takes a minute, which 100,000 images repay at the paper's size.
 WORK_THAT_REPAYS_COMPILING = 100_000 * 170e6
@@ -87,7 +84,7 @@ class Learner:
         yield slice(start, None)
 
     def _differentiate(self, inputs: Tensor, captions: Packed, add: bool) -> Iterator[Tensor]:
-        captioner, recipe, optimiser = self.captioner, self.recipe, self.optimiser
+        captioner, recipe = self.captioner, self.recipe
         features = inputs if recipe.freeze_encoder else captioner.encoder(inputs)
         regular = captioner.model.training  # self-critical steps judge the model as it samples
         if regular and recipe.drop_patches:
@@ -95,8 +92,7 @@ class Learner:
             chosen = torch.rand(features.shape[:2], device=features.device).topk(kept).indices
             features = features.gather(1, chosen[..., None].expand(-1, -1, features.shape[2]))
         loss = captioner.loss(features, captions, recipe.label_smoothing * regular)
-        found = torch.autograd.grad(loss * optimiser.scale, optimiser.weights, allow_unused=True)
-        optimiser.take(found, add)
+        self.optimiser.differentiate(loss, add)
         yield loss.detach()
 
     def backward(
@@ -146,6 +142,6 @@ class Learner:
                 raise (error.__context__ or error) from None
 
     def resume(self, path: Path) -> dict[str, Any]:
-        state, progress = torch.load(path, map_location="cpu")
+        state, progress = torch.load(path, map_location="cpu", mmap=True)
         self.optimiser.load_state_dict(state)
         return progress

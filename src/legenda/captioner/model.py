@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from legenda.captioner.layouts import Captions, Packed
 from legenda.captioner.loading import DTYPES, best_device, load_pretrained
 from legenda.captioner.replay import Replays, filled_to, send, until_done
 from legenda.captioner.search import Goal
+from legenda.captioner.settings import checked_search
 from legenda.captioner.stock_decoder import StockDecoder
 from legenda.captioner.text import Vocabulary, is_style, load_tokenizer, start_and_end, style_token
 from legenda.errors import LegendaError
@@ -38,8 +40,9 @@ MAX_TOKENS = 25  # the paper's
 # Another encoder's forward pass may read a tensor's value, which a recording cannot.
 RECORDED_ENCODERS = {"vit", "deit", "swin", "dinov2", "clip_vision_model", "siglip_vision_model"}
 
-# What a language model's checkpoint may lack: the cross-attention, and BERT's output layers.
-NEW_WEIGHTS = ["crossattention.", "ln_cross_attn.", "encoder_attn", "cls.predictions.", "lm_head."]
+# The weights that join the two models. No checkpoint has them, so they start from noise.
+JOINING = ["crossattention.", "ln_cross_attn.", "encoder_attn", "enc_to_dec_proj."]
+NEW_WEIGHTS = [*JOINING, "cls.predictions.", "lm_head."]  # a checkpoint may lack its output layers
 
 
 def pretrained_decoder(checkpoint: str, layers: int | None, max_tokens: int) -> Any:
@@ -89,6 +92,7 @@ class Captioner:
             self._uncut = []
         model.to(best_device()).eval()
         self._table, self._replays = self._token_weights()[0], Replays(model)
+        self._turn = Lock()  # a server's threads would otherwise share a recording's tensors
 
     @classmethod
     def join(
@@ -175,6 +179,7 @@ class Captioner:
 
     def set_precision(self, precision: str | None) -> "Captioner":
         """By default fp16 on a GPU: every card has it, and it rounds 8 times finer than bf16."""
+        checked_search({"precision": precision})
         self.model.to(DTYPES[precision or ("fp16" if self.device.type == "cuda" else "fp32")])
         return self
 
@@ -204,7 +209,7 @@ class Captioner:
         return 2 ** int(np.clip(np.log2(memory / 6 / each), 0, 8))
 
     def _goal(self, changes: dict[str, Any]) -> Goal:
-        return replace(self.goal, **{k: value for k, value in changes.items() if value is not None})
+        return replace(self.goal, **checked_search(changes))
 
     def _ready(self, features: Tensor) -> Tensor:
         return send(features, self.device).to(self._table.dtype)
@@ -227,7 +232,8 @@ class Captioner:
             [found] = self._replays.run(self._encode, _usual(send(part, self.device)))
             return found[: len(part)].clone()
 
-        return torch.cat([encode(part) for part in pixels.split(self.encoder.batch_size)])
+        with self._turn:
+            return torch.cat([encode(part) for part in pixels.split(self.encoder.batch_size)])
 
     @torch.no_grad()
     def _decode(self, features: Tensor, goal: Goal, chances: Tensor | None = None) -> Tensor:
@@ -237,10 +243,12 @@ class Captioner:
             steps = self._replays.run(self.decoder.steps, _usual(features), goal, chances, False)
         else:
             steps = self.decoder.steps(features, goal, chances, True)
-        if (found := until_done(steps)[:count])[..., 0].lt(0).any():
+        with self._turn:
+            found = until_done(steps)[:count]
+        if found[..., 0].lt(0).any():
             raise LegendaError(
                 f"the model's scores are not finite in {self._table.dtype}. If that is an overflow,"
-                " caption with a precision of bf16 or fp32"
+                " give --precision, or the search's `precision` in params.yaml, as bf16 or fp32"
             )
         return found
 
@@ -277,10 +285,12 @@ class Captioner:
         return [self.vocabulary.decode(tokens).strip() for tokens in self.search(features, **how)]
 
     def caption(
-        self, images: Iterable[Any], load: Callable[[Any], Image] = lambda image: image, **how: Any
+        self, images: Iterable[Any], *, load: Callable[[Any], Image] | None = None, **how: Any
     ) -> list[str]:
         """Pictures, or whatever `load` opens, which is then done on several threads."""
-        pixels = self.encoder.read(images, load)
+        # A caller's picture may be closed as soon as the next is asked for.
+        one_by_one = (self.encoder.pixels([image]) for image in images)
+        pixels = self.encoder.read(images, load) if load else one_by_one
         return [
             caption
             for batch in batched(pixels, self.batch_size(**how))

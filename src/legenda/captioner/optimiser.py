@@ -97,7 +97,7 @@ class Optimiser:
 
     def _point_at(self, values: Sequence[Tensor]) -> None:
         for weight, value in zip(self.weights, values, strict=True):
-            weight.data = value
+            weight.data, weight.grad = value, None
 
     def _cut(self) -> Iterator[tuple[dict[str, Tensor], Group]]:
         """On a CPU, into pieces that stay in its cache."""
@@ -110,11 +110,20 @@ class Optimiser:
             for start in range(self._starts[first], end := self._starts[last], size):
                 yield {k: flat[start : min(start + size, end)] for k, flat in flats.items()}, group
 
-    def take(self, found: Sequence[Tensor | None], add: bool) -> None:
-        """Store the gradients of `weights`. Those of unused weights are None, and stay zero."""
-        pairs = [(a, b) for a, b in zip(self.gradients, found, strict=True) if b is not None]
-        kept, given = [a for a, _ in pairs], [b.contiguous() for _, b in pairs]
-        (torch._foreach_add_ if add else torch._foreach_copy_)(kept, given)
+    def differentiate(self, loss: Tensor, add: bool) -> None:
+        """Store the loss's gradients, or add them to those stored."""
+        loss = loss * self.scale
+        if loss.is_cpu:  # each is added while it is still in the cache
+            if not add:
+                self.gradient.zero_()
+            for weight, gradient in zip(self.weights, self.gradients, strict=True):
+                weight.grad = gradient
+            loss.backward()
+            return
+        # That would take a kernel for each weight, and this takes a few for all.
+        found = torch.autograd.grad(loss, self.weights, materialize_grads=True)
+        store = torch._foreach_add_ if add else torch._foreach_copy_
+        store(self.gradients, [each.contiguous() for each in found])
 
     def update(self, rate: float) -> None:
         now = self.scale.new_full((), rate)

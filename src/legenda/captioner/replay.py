@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 T = TypeVar("T")
 
-KEPT = 8  # recordings; each holds on to its working memory
+KEPT = 8  # recordings
 
 
 @cache
@@ -85,7 +85,8 @@ class Replays:
     """Runs work plainly the first time, and from a recording when the same shapes come again.
 
     The work is a generator, recorded as one graph for each value that it yields, so a caller may
-    stop early. It must not read a tensor's value. Its next run overwrites what it yielded.
+    stop early. It must not read a tensor's value. All recordings share their working memory, so any
+    later run overwrites what this one yielded.
     """
 
     def __init__(self, model: nn.Module) -> None:
@@ -116,7 +117,11 @@ class Replays:
 
     def _record(self, work: Callable[..., Iterator[Any]], arguments: Any) -> _Recording:
         arguments = tree_map_only(Tensor, Tensor.clone, arguments)
-        recording, pool = _Recording(tree_leaves(arguments), []), torch.cuda.graph_pool_handle()
+        recording, other = (
+            _Recording(tree_leaves(arguments), []),
+            next(filter(None, self._known.values()), None),
+        )
+        pool = other.stages[0][0].pool() if other else torch.cuda.graph_pool_handle()
         stages, marker = work(*arguments), self._weights[0].new_empty(1)
         torch.cuda.synchronize()
         torch.cuda.empty_cache()  # what the plain run used: a recording can't borrow it

@@ -2,8 +2,16 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
 
+from legenda.errors import LegendaError
 from legenda.settings import Settings
 
 Precision = Literal["fp32", "bf16", "fp16"]
@@ -43,3 +51,15 @@ class Search(Settings):
     def goal(self) -> dict[str, Any]:
         """What a captioner's search takes as keywords."""
         return self.model_dump(exclude={"precision"})
+
+
+def checked_search(given: dict[str, Any]) -> dict[str, Any]:
+    """A caller's keywords but for those that are None, held to the limits of `Search`."""
+    given = {key: value for key, value in given.items() if value is not None}
+    known = {key: value for key, value in given.items() if key in Search.model_fields}
+    try:
+        search = Search(**{"beams": 1, "length_penalty": 1} | known)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise LegendaError(f"{fault['loc'][0]}: {fault['msg']}, not {fault['input']!r}") from None
+    return given | search.model_dump(include=set(known))

@@ -211,14 +211,18 @@ class Training:
         curve, next_save = progress.curves[source], 0.0
         for point in curve:
             log(point)
-        for epoch in range(len(curve) + 1, last + 1):
+        logged = len(curve)
+        for epoch in range(logged + 1, last + 1):
             self._run_epoch(epoch, progress)
-            began = time.monotonic()
-            if state and self.team.leads and (began >= next_save or epoch == last):
+            if (began := time.monotonic()) < next_save and epoch < last:
+                continue  # not logged yet either, since a kill would undo it
+            if state and self.team.leads:
                 learner.save(state, vars(progress))
                 took = time.monotonic() - began
                 next_save = began + (took / SAVING_SHARE if took > 1 else 0)
-            log(curve[-1])
+            for point in curve[logged:]:
+                log(point)
+            logged = epoch
         learner.optimiser.release(progress.best_weights[progress.best_epochs[source]])
         self.captioner.write_as(source)
         return progress

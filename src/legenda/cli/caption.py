@@ -27,8 +27,10 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of records.")] = False,
 ) -> None:
     """Caption images."""
+    from legenda.allocator import reuse_freed_memory
     from legenda.serving import caption
 
+    reuse_freed_memory()
     records = caption(
         model,
         images,

@@ -32,7 +32,7 @@ model.recipe:
   all_sources: false
   self_critical_epochs: 0
   self_critical_rate: 0.00001
-model.search: {beams: 5, length_penalty: 1.0, samples: 0, temperature: 0.7}
+model.search: {beams: 5, length_penalty: 1.0, samples: 0, temperature: 0.7, precision: null}
 
 study.encoders: [vit, swin, deit]
 study.decoders: [bertimbau, distilbertimbau, gportuguese2]

@@ -33,6 +33,11 @@ class Row:
         return system_name(self.system, self.trained_on, self.style)
 
     @property
+    def title(self) -> str:
+        """Its name among the systems of its own source: short, unless it saw others too."""
+        return self.system if self.has_one_source else system_name(self.system, self.trained_on)
+
+    @property
     def pairing(self) -> tuple[str, str]:
         return self.trained_on, self.tested_on
 

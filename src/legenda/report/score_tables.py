@@ -51,10 +51,9 @@ def _scores(name: str, title: str, groups: Mapping[str, Sequence[Row]], tests: T
     sized = any(row.kind == "vlm" and row.parameters for row in everyone)
 
     def line(row: Row, rows: Sequence[Row]) -> list[Cell]:
-        shown = row.system if row.has_one_source else row.name
         size = Number(row.parameters / 1e9) if row.parameters else None
         return [
-            HUMAN_NAME if row.kind == "human" else shown,
+            HUMAN_NAME if row.kind == "human" else row.title,
             *[size] * sized,
             *(_cell(row, metric, rows, tests) for metric in metrics),
         ]
@@ -141,17 +140,17 @@ def gap_table(rows: Sequence[Row], tests: Tests) -> Table:
     for source in sources_of(rows):
         rivals = [row for row in at_home(rows, source) if row.kind != "human"]
         best, *rest = sorted(rivals, key=lambda row: -row.scores[metric])
-        lines: list[list[Cell]] = [[best.system, Number(best.scores[metric], rank=1), None, None]]
+        lines: list[list[Cell]] = [[best.title, Number(best.scores[metric], rank=1), None, None]]
         for row in rest:
             if test := tests.between(row, best, metric):
                 gap = Number(row.scores[metric] - best.scores[metric], 2, test.interval)
-                lines.append([row.system, Number(row.scores[metric]), gap, p_text(test.p_value)])
+                lines.append([row.title, Number(row.scores[metric]), gap, p_text(test.p_value)])
         panels.append(Panel(f"tested on {source}", lines, [best.signature]))
     count = sum(key[2:] == (rows[0].tested_on, metric) for key in tests.pairs)
     note = (
-        "Same-source and zero-shot systems. The 95% interval is for that one paired comparison. The"
-        f" p-value is Holm-corrected for all {count:,} pairs of systems on these references, so an"
-        " interval may leave out zero while its p is above 0.05."
+        "Zero-shot systems, and those that learned from this source. The 95% interval is for that"
+        f" one paired comparison. The p-value is Holm-corrected for all {count:,} pairs of systems"
+        " on these references, so an interval may leave out zero while its p is above 0.05."
     )
     columns = ["System", NAMES[metric], "Minus the best", "p"]
     return Table("gaps", f"Gaps to the best {NAMES[metric]}", note, columns, panels, "References")

@@ -99,7 +99,7 @@ def vocabulary_table(study: Study) -> Table:
                     health[key] or 0 for key in ("mean_length", "distinct_words", "unseen_words")
                 )
                 cells = [Number(length, 1), Number(new, 1), Number(distinct, 0), Number(unseen, 0)]
-                lines.append([entry.system.name, *cells])
+                lines.append([entry.name if entry.system.style else entry.system.name, *cells])
         panels.append(Panel(f"tested on {source}", lines))
     return Table(
         "vocabulary",

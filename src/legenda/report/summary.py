@@ -41,7 +41,7 @@ def _best(rows: Sequence[Row], tests: Tests) -> Finding | None:
         )
         evidence.append(f"It leads the {len(models)} models on {led} of {len(metrics)} metrics.")
     if others and tests.pairs:
-        tied = [row.system for row in others if tests.tied(best, row, metric)]
+        tied = [row.title for row in others if tests.tied(best, row, metric)]
         evidence.append(
             f"It cannot be told apart from {len(tied)} of the other {len(others)}"
             f" ({listing(tied, 3)}): those gaps are not significant."
@@ -69,7 +69,7 @@ def _best(rows: Sequence[Row], tests: Tests) -> Finding | None:
         if row.kind == "human" and metric in row.scores
     ]
     title = f"the {'only' if len(models or rows) == 1 else 'top-scoring'} {what}"
-    return f"On {best.tested_on} references, {best.system} is {title}.", " ".join(evidence)
+    return f"On {best.tested_on} references, {best.title} is {title}.", " ".join(evidence)
 
 
 def _costs(drops: Sequence[Drop], tests: Tests) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ import time
 
 from tqdm import tqdm
 
+from legenda.allocator import reuse_freed_memory
 from legenda.batching import batched
 from legenda.captioner.inputs import feature_rows, read_pixels
 from legenda.captioner.model import Captioner
@@ -14,11 +15,12 @@ from legenda.systems import IMAGES, VALIDATED, system
 
 
 def run(params: Params, key: str, lane: str | None = None) -> None:
+    reuse_freed_memory()
     model = system(params, key, lane)
     search, record = params.lane(model.lane).search, read_json(model.model / "run.json")
     images = ImageStore(IMAGES)
     ids = list(read_json(VALIDATED / f"{model.source}.json")["test"])
-    (cache_folder("training") / f"{record['id']}.finished").unlink(missing_ok=True)
+    (cache_folder("training") / f"{record.get('training')}.finished").unlink(missing_ok=True)
     captioner = Captioner.load(model.model, "fp32")  # as stored features are
     encoder = captioner.encoder
     stored = feature_rows(encoder, images, ids) if record["params"]["freeze_encoder"] else None

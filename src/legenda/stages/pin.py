@@ -3,9 +3,9 @@
 DVC can't depend on a param that may be a hub name or a folder. A fingerprint serves for both.
 """
 
-from legenda.checkpoints import fingerprint
+from legenda.checkpoints import fingerprint, folder_hash
 from legenda.params import Params
-from legenda.systems import PINS
+from legenda.systems import PINS, VALIDATED
 
 
 def run(params: Params) -> None:
@@ -20,3 +20,6 @@ def run(params: Params) -> None:
         (PINS / group).mkdir(parents=True, exist_ok=True)
         for name, checkpoint in checkpoints.items():
             (PINS / group / name).write_text(fingerprint(checkpoint) + "\n", encoding="utf-8")
+    # Your own model depends on the other sources only if it learns from them.
+    mixed = f"{params.sources} {folder_hash(VALIDATED)}" if params.model.recipe.all_sources else ""
+    (PINS / "sources").write_text(mixed + "\n", encoding="utf-8")

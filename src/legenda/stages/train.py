@@ -5,13 +5,14 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
+from legenda.allocator import reuse_freed_memory
 from legenda.captioner.consensus import save_frequencies
 from legenda.captioner.team import join_team
 from legenda.captioner.training import Point, Source, Training, build
@@ -81,11 +82,40 @@ def _is_awaited(params: Params, model: System, identity: str) -> bool:
     return not all(x.exists() and read_json(x).get("training") == identity for x in records)
 
 
+@contextmanager
+def _holding(state: Path) -> Iterator[None]:
+    """Two styles, or two queued experiments, may be one training. The second finds it done."""
+    lock = FileLock(state.with_suffix(".lock"))
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        print("waiting for another stage, which holds the same training", file=sys.stderr)
+        held = lock.acquire()
+    with held:
+        for retired in (".awaited", ".finished"):
+            with suppress(FileNotFoundError):
+                state.with_suffix(retired).replace(state)
+        yield
+
+
+def _retire(state: Path, awaited: bool) -> None:
+    """A kill before DVC records this stage must not cost the training, so its last state stays.
+
+    It goes when the next training ends or its model captions. Of those that another style awaits,
+    which may never come, the last few stay.
+    """
+    waiting = sorted(state.parent.glob("*.awaited"), key=lambda path: -path.stat().st_mtime)
+    for earlier in [*state.parent.glob("*.finished"), *waiting[2:]]:
+        earlier.unlink(missing_ok=True)
+    state.replace(state.with_suffix(".awaited" if awaited else ".finished"))
+
+
 def _show(point: Point) -> None:
     print(*(f"{name} {value:.4g}" for name, value in point.items()), sep="  ", file=sys.stderr)
 
 
 def run(params: Params, key: str, lane: str | None = None) -> None:
+    reuse_freed_memory()
     model = system(params, key, lane)
     recipe, images = params.lane(model.lane).recipe, ImageStore(IMAGES)
     encoder, decoder = params.encoders[model.encoder], params.decoders[model.decoder]
@@ -94,27 +124,26 @@ def run(params: Params, key: str, lane: str | None = None) -> None:
     sources = [Source(name, each["train"], each["val"]) for name, each in splits.items()]
     record = _run_record(params, model, images, splits)
     state = cache_folder("training") / f"{record['training']}.pt"
-    finished = state.with_suffix(".finished")
 
     with join_team() as team:
-        captioner = build(encoder, decoder, recipe, sources, model.seed)
-        training = Training(captioner, images, sources, recipe, model.seed, team)
+
+        def prepare() -> Training:
+            captioner = build(encoder, decoder, recipe, sources, model.seed)
+            training = Training(captioner, images, sources, recipe, model.seed, team)
+            team.gather("the leader holds the state")
+            return training
+
         if not team.leads:
-            team.gather("the state is ready")
-            training.fit(model.source, state)
+            prepare().fit(model.source, state)
             return
-        # Two styles, or two queued experiments, may hold the very same training. They take turns
-        # with its state, so the second finds it done.
-        with FileLock(state.with_suffix(".lock")), track(record) as follow:
-            with suppress(FileNotFoundError):
-                finished.replace(state)
-            team.gather("the state is ready")
+        with _holding(state), track(record) as follow:
 
             def log(point: Point) -> None:
                 _show(point)
                 follow(point)
 
-            done = training.fit(model.source, state, log)
+            training = prepare()
+            done, captioner = training.fit(model.source, state, log), training.captioner
             record |= {
                 "curve": done.curves[model.source],
                 "best_epoch": done.best_epochs[model.source],
@@ -125,9 +154,4 @@ def run(params: Params, key: str, lane: str | None = None) -> None:
                 save_frequencies(fit_frequencies(splits[model.source]["train"].values()), draft)
                 record |= {"parameters": captioner.parameters, "weights": folder_hash(draft)}
                 write_json(draft / "run.json", record)
-            # A kill before DVC records this stage must not cost the training, so its last state
-            # stays until the next training ends or its model captions.
-            for earlier in state.parent.glob("*.finished"):
-                earlier.unlink(missing_ok=True)
-            if not _is_awaited(params, model, record["training"]):
-                state.replace(finished)
+            _retire(state, _is_awaited(params, model, record["training"]))

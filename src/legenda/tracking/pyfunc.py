@@ -15,7 +15,7 @@ class Model:
 
     def predict(self, table: pd.DataFrame) -> pd.DataFrame:
         """Takes image files' bytes, never paths: a served model must not read the server's disk."""
-        captions = self.captioner.caption(map(bytes, table["image"]), load_image)
+        captions = self.captioner.caption(map(bytes, table["image"]), load=load_image)
         return pd.DataFrame({"caption": captions}, index=table.index)
 
 
