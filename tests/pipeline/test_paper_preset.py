@@ -11,6 +11,7 @@ from dvc.repo import Repo
 from hub_imitation import write_hub_datasets
 from remote_vlms import build_imitations
 from scorer_imitations import build_bertimbau, build_capivara
+from tiny_models import write_checkpoint
 
 from legenda.demo.checkpoints import write_checkpoints
 from legenda.demo.dataset import write_dataset
@@ -27,6 +28,7 @@ def test_the_paper_preset_runs_on_imitations_of_its_datasets_and_checkpoints(new
         for kind in ("encoders", "decoders"):
             write_checkpoints(tmp_path, 32, params["study"][kind])
             params[kind] |= {name: str(tmp_path / name) for name in params["study"][kind]}
+        params["encoders"]["siglip2"] = write_checkpoint(tmp_path / "siglip", "siglip")
         params["score"]["bertscore"]["checkpoint"] = str(build_bertimbau(tmp_path / "scorer"))
         params["score"]["clipscore"]["checkpoint"] = str(build_capivara(tmp_path / "capivara"))
         build_imitations(tmp_path, params["vlms"]["vitucano-1b"]["packages"])

@@ -16,7 +16,7 @@ from PIL.Image import new as new_image
 from torch import Tensor
 from transformers import AutoConfig, AutoImageProcessor, AutoModel
 
-from legenda.captioner.loading import load_pretrained
+from legenda.captioner.loading import load_pretrained, quietly
 from legenda.captioner.replay import constant
 from legenda.captioner.swin import swin_features
 from legenda.data.images import load_image
@@ -31,6 +31,7 @@ class Encoder:
         self.processor = processor
 
     @classmethod
+    @quietly()
     def pretrained(cls, checkpoint: str) -> "Encoder":
         config = AutoConfig.from_pretrained(checkpoint)
         config = getattr(config, "vision_config", config)  # of CLIP and SigLIP, just the one tower

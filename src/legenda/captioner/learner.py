@@ -11,9 +11,10 @@ from torch import Tensor
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from legenda.captioner.fusion import fusable, fusing, has_triton
+from legenda.captioner.joining import JOINING
 from legenda.captioner.layouts import Captions, Packed, Room, lengths_of
 from legenda.captioner.loading import DTYPES
-from legenda.captioner.model import JOINING, Captioner
+from legenda.captioner.model import Captioner
 from legenda.captioner.optimiser import Group, Optimiser
 from legenda.captioner.replay import Replays, filled_to, send
 from legenda.captioner.settings import Recipe

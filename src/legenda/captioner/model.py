@@ -13,9 +13,7 @@ from PIL.Image import Image
 from safetensors import SafetensorError
 from torch import Tensor
 from transformers import (
-    AutoConfig,
     AutoImageProcessor,
-    AutoModelForCausalLM,
     GenerationConfig,
     VisionEncoderDecoderModel,
 )
@@ -23,13 +21,14 @@ from transformers import (
 from legenda.batching import batched
 from legenda.captioner.decoder import FastDecoder, fast_decoder
 from legenda.captioner.encoder import Encoder
+from legenda.captioner.joining import add_styles, pretrained_decoder
 from legenda.captioner.layouts import Captions, Packed
 from legenda.captioner.loading import DTYPES, best_device, load_pretrained
 from legenda.captioner.replay import Replays, filled_to, send, until_done
 from legenda.captioner.search import Goal
 from legenda.captioner.settings import checked_search
 from legenda.captioner.stock_decoder import StockDecoder
-from legenda.captioner.text import Vocabulary, is_style, load_tokenizer, start_and_end, style_token
+from legenda.captioner.text import Vocabulary, is_style, load_tokenizer, start_and_end
 from legenda.errors import LegendaError
 
 if TYPE_CHECKING:
@@ -39,40 +38,6 @@ MAX_TOKENS = 25  # the paper's
 
 # Another encoder's forward pass may read a tensor's value, which a recording cannot.
 RECORDED_ENCODERS = {"vit", "deit", "swin", "dinov2", "clip_vision_model", "siglip_vision_model"}
-
-# The weights that join the two models. No checkpoint has them, so they start from noise.
-JOINING = ["crossattention.", "ln_cross_attn.", "encoder_attn", "enc_to_dec_proj."]
-NEW_WEIGHTS = [*JOINING, "cls.predictions.", "lm_head."]  # a checkpoint may lack its output layers
-
-
-def pretrained_decoder(checkpoint: str, layers: int | None, max_tokens: int) -> Any:
-    config = AutoConfig.from_pretrained(checkpoint)
-    config.is_decoder = config.add_cross_attention = True
-    if layers is not None:
-        if layers > config.num_hidden_layers:
-            raise LegendaError(
-                f"decoder_layers is {layers}, but {checkpoint} has {config.num_hidden_layers}"
-            )
-        config.num_hidden_layers = layers
-    if max_tokens > (positions := getattr(config, "max_position_embeddings", max_tokens)):
-        raise LegendaError(f"max_tokens is {max_tokens}, but {checkpoint} takes {positions}")
-    decoder = load_pretrained(AutoModelForCausalLM, checkpoint, NEW_WEIGHTS, config=config)
-    if not any("cross" in name or "encoder_attn" in name for name in decoder.state_dict()):
-        raise LegendaError(
-            f"{checkpoint} can't be a decoder: `transformers` has no cross-attention for"
-            f" {config.model_type} models. Use a BERT, RoBERTa or GPT-2 checkpoint"
-        )
-    return decoder
-
-
-def _add_styles(decoder: Any, tokenizer: Any, styles: Sequence[str]) -> None:
-    """The new tokens begin as copies of the start token, which the decoder knows."""
-    names = list(map(style_token, styles))
-    tokenizer.add_special_tokens({"extra_special_tokens": names})
-    if len(tokenizer) > decoder.config.vocab_size:
-        decoder.resize_token_embeddings(len(tokenizer), mean_resizing=False)
-    table = decoder.get_input_embeddings().weight.data
-    table[tokenizer.convert_tokens_to_ids(names)] = table[start_and_end(tokenizer)[0]].clone()
 
 
 class Captioner:
@@ -113,7 +78,7 @@ class Captioner:
         tokenizer = load_tokenizer(decoder)
         language.config.bos_token_id, language.config.eos_token_id = start_and_end(tokenizer)
         if styles:
-            _add_styles(language, tokenizer, styles)
+            add_styles(language, tokenizer, styles)
         model = VisionEncoderDecoderModel(encoder=vision.model, decoder=language)
         vocabulary = (
             Vocabulary(tokenizer, range(language.config.vocab_size))

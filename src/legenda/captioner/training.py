@@ -191,7 +191,7 @@ class Training:
         best = set(progress.best_epochs.values())
         progress.best_weights = {e: w for e, w in progress.best_weights.items() if e in best}
         if epoch in best:
-            progress.best_weights[epoch] = optimiser.result.to("cpu", copy=True)
+            progress.best_weights[epoch] = optimiser.result.clone()
         progress.seconds += time.perf_counter() - began
 
     def _diverged(self, epoch: int) -> LegendaError:

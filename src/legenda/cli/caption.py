@@ -27,10 +27,12 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of records.")] = False,
 ) -> None:
     """Caption images."""
-    from legenda.allocator import reuse_freed_memory
     from legenda.serving import caption
 
-    reuse_freed_memory()
+    if endpoint is None:
+        from legenda.allocator import reuse_freed_memory
+
+        reuse_freed_memory()
     records = caption(
         model,
         images,

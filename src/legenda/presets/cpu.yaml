@@ -9,29 +9,29 @@ data.hub:
 data.limit: {train: 2400, val: 254, test: 400}
 data.expect: {}
 
-model.encoder: swin
+model.encoder: siglip2
 model.decoder: minilm
 model.recipe:
-  epochs: 2
+  epochs: 5
   batch_images: 8
-  learning_rate: 0.0007
+  learning_rate: 0.0005
   warmup_steps: 60
   weight_decay: 0.01
   max_tokens: 40
   freeze_encoder: true
-  decoder_layers: 2
+  decoder_layers: 3
   cut_vocabulary: true
   select_by: cider_d
-  validation_beams: 1
+  validation_beams: 3
   precision: fp32
-  cross_attention_rate: 1.0
+  cross_attention_rate: 2.0
   label_smoothing: 0.0
-  drop_patches: 0.0
+  drop_patches: 0.5
   average_epochs: 0.0
-  all_sources: false
+  all_sources: true
   self_critical_epochs: 0
   self_critical_rate: 0.00001
-model.search: {beams: 5, length_penalty: 1.0, samples: 0, temperature: 0.7, precision: null}
+model.search: {beams: 5, length_penalty: 1.0, samples: 48, temperature: 0.5, precision: null}
 
 study.encoders: [swin, vit]
 study.decoders: [minilm]

@@ -10,29 +10,30 @@ data.hub:
 data.limit: {}
 data.expect: {train: 29000, val: 1014, test: 1000}
 
-model.encoder: swin
+# Your own model has the levers that paid on the sample and held at full size: docs/recipe.md.
+model.encoder: siglip2
 model.decoder: distilbertimbau
 model.recipe:
   epochs: 6
   batch_images: 16
-  learning_rate: 0.00005
+  learning_rate: 0.0001
   warmup_steps: 500
   weight_decay: 0.01
   max_tokens: 40
-  freeze_encoder: false
+  freeze_encoder: true
   decoder_layers: null
   cut_vocabulary: false
   select_by: cider_d
   validation_beams: 5
   precision: fp16
-  cross_attention_rate: 1.0
+  cross_attention_rate: 2.0
   label_smoothing: 0.0
   drop_patches: 0.0
   average_epochs: 0.0
-  all_sources: false
+  all_sources: true
   self_critical_epochs: 0
   self_critical_rate: 0.00001
-model.search: {beams: 5, length_penalty: 1.0, samples: 0, temperature: 0.7, precision: null}
+model.search: {beams: 5, length_penalty: 1.0, samples: 48, temperature: 0.6, precision: null}
 
 study.encoders: [vit, swin, deit]
 study.decoders: [bertimbau, distilbertimbau, gportuguese2]

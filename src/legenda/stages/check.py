@@ -40,7 +40,7 @@ def _check_models(params: Params) -> None:
 
     # Only loading a checkpoint shows that it is whole, and of a kind that can be joined.
     from legenda.captioner.encoder import Encoder
-    from legenda.captioner.model import pretrained_decoder
+    from legenda.captioner.joining import pretrained_decoder
     from legenda.captioner.text import load_tokenizer, start_and_end
 
     for name in sorted(encoders):

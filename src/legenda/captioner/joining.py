@@ -1,0 +1,44 @@
+"""Making a pretrained language model ready to be a captioner's decoder."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from legenda.captioner.loading import load_pretrained
+from legenda.captioner.text import start_and_end, style_token
+from legenda.errors import LegendaError
+
+# The weights that join the two models. No checkpoint has them, so they start from noise.
+JOINING = ["crossattention.", "ln_cross_attn.", "encoder_attn", "enc_to_dec_proj."]
+NEW_WEIGHTS = [*JOINING, "cls.predictions.", "lm_head."]  # a checkpoint may lack its output layers
+
+
+def pretrained_decoder(checkpoint: str, layers: int | None, max_tokens: int) -> Any:
+    config = AutoConfig.from_pretrained(checkpoint)
+    config.is_decoder = config.add_cross_attention = True
+    if layers is not None:
+        if layers > config.num_hidden_layers:
+            raise LegendaError(
+                f"decoder_layers is {layers}, but {checkpoint} has {config.num_hidden_layers}"
+            )
+        config.num_hidden_layers = layers
+    if max_tokens > (positions := getattr(config, "max_position_embeddings", max_tokens)):
+        raise LegendaError(f"max_tokens is {max_tokens}, but {checkpoint} takes {positions}")
+    decoder = load_pretrained(AutoModelForCausalLM, checkpoint, NEW_WEIGHTS, config=config)
+    if not any("cross" in name or "encoder_attn" in name for name in decoder.state_dict()):
+        raise LegendaError(
+            f"{checkpoint} can't be a decoder: `transformers` has no cross-attention for"
+            f" {config.model_type} models. Use a BERT, RoBERTa or GPT-2 checkpoint"
+        )
+    return decoder
+
+
+def add_styles(decoder: Any, tokenizer: Any, styles: Sequence[str]) -> None:
+    """The new tokens begin as copies of the start token, which the decoder knows."""
+    names = list(map(style_token, styles))
+    tokenizer.add_special_tokens({"extra_special_tokens": names})
+    if len(tokenizer) > decoder.config.vocab_size:
+        decoder.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    table = decoder.get_input_embeddings().weight.data
+    table[tokenizer.convert_tokens_to_ids(names)] = table[start_and_end(tokenizer)[0]].clone()
