@@ -58,7 +58,7 @@ def checked_search(given: dict[str, Any]) -> dict[str, Any]:
     given = {key: value for key, value in given.items() if value is not None}
     known = {key: value for key, value in given.items() if key in Search.model_fields}
     try:
-        search = Search(**{"beams": 1, "length_penalty": 1} | known)
+        search = Search.model_validate({"beams": 1, "length_penalty": 1} | known)
     except ValidationError as error:
         fault = error.errors()[0]
         raise LegendaError(f"{fault['loc'][0]}: {fault['msg']}, not {fault['input']!r}") from None
