@@ -41,12 +41,14 @@ def seconds(work, calls):
 
 @cache
 def prepared(job, pair, *more):
-    """The job's ways to run, warm on a GPU. A way that runs out of memory is left out."""
+    """The job's ways to run, warm. A way that runs out of memory is left out."""
     ways = []
     for work in job(jobs.build(pair), *more):
         with suppress(torch.OutOfMemoryError):
             if GPU:
                 seconds(work, 1 if job is jobs.caption_stock else 4)
+            elif not more:  # captioning jobs have run on one image already
+                work()
             ways.append(work)
     return ways
 
