@@ -118,8 +118,10 @@ def test_a_consensus_needs_the_checkpoints_frequencies_and_not_its_batch(
 ):
     Captioner.join(tiny("vit"), tiny("bert"), max_tokens=6).save(tmp_path)
     pictures = [images.open(image) for image in split]
-    with pytest.raises(LegendaError, match=r"has no ngrams\.json"):
-        Captioner.load(tmp_path).caption(pictures, samples=4)
+    for damaged in ('{"documents": 3, "id', "[]", ""):  # the first round has no file at all
+        with pytest.raises(LegendaError, match=r"has no ngrams\.json"):
+            Captioner.load(tmp_path).caption(pictures, samples=4)
+        (tmp_path / "ngrams.json").write_text(damaged)
 
     frequencies = fit_frequencies([CAPTIONS[:2], CAPTIONS[1:], CAPTIONS[:1]])
     save_frequencies(frequencies, tmp_path)

@@ -31,10 +31,10 @@ def save_frequencies(frequencies: Frequencies, folder: Path) -> None:
 def load_frequencies(checkpoint: str) -> Frequencies:
     try:
         saved = read_json(Path(cached_file(checkpoint, FILE)))
-    except OSError:
+        idf = {tuple(gram.split(" ")): float(value) for gram, value in saved["idf"].items()}
+        return Frequencies(int(saved["documents"]), idf)
+    except (OSError, ValueError, LookupError, TypeError):
         raise LegendaError(
-            f"{checkpoint} has no {FILE}, which a consensus of samples needs. Use beam search, or"
-            " train the model again"
+            f"{checkpoint} has no {FILE}, or a damaged one, and a consensus of samples needs it."
+            " Use beam search, or train the model again"
         ) from None
-    idf = {tuple(gram.split(" ")): value for gram, value in saved["idf"].items()}
-    return Frequencies(saved["documents"], idf)
