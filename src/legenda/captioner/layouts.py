@@ -41,6 +41,11 @@ def join_heads(rows: Tensor) -> Tensor:
     return rows.transpose(1, 2).flatten(2).flatten(0, 1)
 
 
+def rows_at(table: Tensor, chosen: Tensor) -> Tensor:
+    """[images, rows, columns] -> [images, chosen rows, columns]"""
+    return table.gather(1, chosen[..., None].expand(-1, -1, table.shape[2]))
+
+
 def plain_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
     """[images, heads, beams, head width] -> [images * beams, width]"""
     return join_heads(attend(query, key, value, mask))
@@ -183,7 +188,7 @@ class Beams:
 
     def extend(self, parents: Tensor, tokens: Tensor) -> None:
         """Make [images, beams] new beams, each a parent beam and one more token."""
-        self.sees = self.sees.gather(1, parents[..., None].expand(-1, -1, self.sees.shape[2]))
+        self.sees = rows_at(self.sees, parents)
         self.sees.diagonal(self.slots, 1, 2).zero_()  # each sees itself
         self.slots += tokens.shape[1]
         self.tokens, self.positions = tokens.flatten(), next(self._positions)

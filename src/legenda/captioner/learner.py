@@ -12,7 +12,7 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 
 from legenda.captioner.fusion import fusable, fusing, has_triton
 from legenda.captioner.joining import JOINING
-from legenda.captioner.layouts import Captions, Packed, Room, lengths_of
+from legenda.captioner.layouts import Captions, Packed, Room, lengths_of, rows_at
 from legenda.captioner.loading import DTYPES
 from legenda.captioner.model import Captioner
 from legenda.captioner.optimiser import Group, Optimiser
@@ -91,7 +91,7 @@ class Learner:
         if regular and recipe.drop_patches:
             kept = max(round(features.shape[1] * (1 - recipe.drop_patches)), 1)
             chosen = torch.rand(features.shape[:2], device=features.device).topk(kept).indices
-            features = features.gather(1, chosen[..., None].expand(-1, -1, features.shape[2]))
+            features = rows_at(features, chosen)
         loss = captioner.loss(features, captions, recipe.label_smoothing * regular)
         self.optimiser.differentiate(loss, add)
         yield loss.detach()
@@ -117,10 +117,10 @@ class Learner:
             )
             if self.room:
                 rows = filled_to(rows, self.room.images)
-            work = self._differentiate, rows, packed, bool(losses)
+            work, given = self._differentiate, (rows, packed, bool(losses))
             recorded = self.room and self.captioner.records
             with fusing(self.fuses):
-                [loss] = self._replays.run(*work) if recorded else work[0](*work[1:])
+                [loss] = self._replays.run(work, *given) if recorded else work(*given)
             losses.append(loss.clone())
         self.team.add(self.optimiser.gradient)
         return sum(losses[1:], losses[0])

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from legenda.captioner.layouts import Beams
+from legenda.captioner.layouts import Beams, rows_at
 
 CHUNK = 128  # logits come padded to a multiple of this
 
@@ -43,11 +43,6 @@ class Goal:
         }
 
 
-def _rows(table: Tensor, chosen: Tensor) -> Tensor:
-    """[images, rows, columns] -> [images, chosen rows, columns]"""
-    return table.gather(1, chosen[..., None].expand(-1, -1, table.shape[2]))
-
-
 def _leading(few: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """`topk` of short rows, which a GPU sorts in a third of the time."""
     values, places = few.sort(descending=True)
@@ -63,7 +58,9 @@ def _best(odds: Tensor, scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
     tops = (chunks.amax(-1) + scores[..., None]).flatten(1)
     chosen = tops.topk(min(count, tops.shape[1]), sorted=False).indices
     bases = scores.gather(1, chosen // chunks.shape[2])
-    totals, picks = (_rows(chunks.flatten(1, 2), chosen) + bases[..., None]).flatten(1).topk(count)
+    totals, picks = (
+        (rows_at(chunks.flatten(1, 2), chosen) + bases[..., None]).flatten(1).topk(count)
+    )
     return totals, (picks % CHUNK).add_(chosen.gather(1, picks // CHUNK), alpha=CHUNK)
 
 
@@ -87,20 +84,20 @@ def beam_search(forward: Forward, beams: Beams, goal: Goal, shrink: bool) -> Ste
         # Twice the width, so that a full set of beams is left even if each one ends here.
         totals, picks = _best(odds, scores, 2 * width)
         parents, tokens = picks // odds.shape[1], picks % odds.shape[1]
-        paths = _rows(paths, parents)
+        paths = rows_at(paths, parents)
         paths[..., length - 1] = tokens
         ends = tokens == goal.end if length < goal.max_tokens else tokens >= 0
 
         penalty = length**goal.length_penalty
         ended = torch.where(ends & live, totals, -torch.inf)[:, :width] / penalty
         score, place = ended.max(1, keepdim=True)
-        leaders = torch.where(score > finished[:, :1], _rows(paths, place)[:, 0], best[images])
+        leaders = torch.where(score > finished[:, :1], rows_at(paths, place)[:, 0], best[images])
         best.index_copy_(0, images, leaders)
         finished = _leading(torch.cat([finished, ended], 1), width)[0]
 
         scores, going = _leading(totals.masked_fill_(ends, -torch.inf), width)
         parents, tokens = parents.gather(1, going), tokens.gather(1, going)
-        paths = _rows(paths, going)
+        paths = rows_at(paths, going)
 
         # As in `generate()`: stop once the best open beam trails a full set of finished ones.
         live = live & (scores[:, :1] / penalty > finished[:, -1:])
@@ -116,12 +113,11 @@ def sample(forward: Forward, beams: Beams, goal: Goal, shrink: bool, chances: Te
     """[images, samples, max_tokens], drawn by uniform numbers of that same shape."""
     count, width, _ = chances.shape
     drawn = torch.full_like(chances, -1, dtype=torch.long)
-    images = torch.arange(count, device=chances.device)[:, None]
     in_place = torch.arange(width, device=chances.device).expand(count, -1)
 
     # These hold only the samples still being drawn: [images, beams].
     samples, live = in_place, torch.ones_like(in_place, dtype=torch.bool)
-    parents = torch.zeros_like(images)
+    parents = in_place.new_zeros(count, 1)
     tokens = torch.full_like(parents, goal.start)
 
     for step in range(goal.max_tokens):

@@ -100,7 +100,9 @@ class Training:
         self.learner = Learner(captioner, recipe, self.epoch_steps, team)
 
     def features(self, images: Sequence[str]) -> Tensor:
-        rows = self.inputs[images]
+        return self._encoded(self.inputs[images])
+
+    def _encoded(self, rows: Tensor) -> Tensor:
         return rows if self.recipe.freeze_encoder else self.captioner.features(rows)
 
     def _imitate(self, batch: Sequence[str]) -> Tensor:
@@ -117,11 +119,11 @@ class Training:
         mine = self.team.share(batch)
         share = len(mine) / max(len(batch), 1)
         mine = mine or [next(iter(lessons.source.train))]
-        chances = torch.rand(len(mine), SAMPLES, self.recipe.max_tokens)
-        drawn = self.captioner.sample(self.features(mine), chances, lessons.start)
+        rows, chances = self.inputs[mine], torch.rand(len(mine), SAMPLES, self.recipe.max_tokens)
+        drawn = self.captioner.sample(self._encoded(rows), chances, lessons.start)
         rewards = list(map(lessons.critic.advantages, mine, drawn))
         captions = [[[lessons.start, *ids] for ids in each] for each in drawn]
-        return self.learner.backward(self.inputs[mine], captions, share, rewards)
+        return self.learner.backward(rows, captions, share, rewards)
 
     def learn(self, epoch: int) -> float:
         """The epochs after `recipe.epochs` are self-critical."""
