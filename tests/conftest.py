@@ -21,9 +21,9 @@ def hub():
     """hub(name) gives the name back, or skips the test where that model can't be fetched."""
     from huggingface_hub import hf_hub_download
 
-    def reach(name):
+    def reach(name, file="config.json"):
         try:
-            hf_hub_download(name, "config.json")
+            hf_hub_download(name, file)
         except Exception as error:
             pytest.skip(f"needs {name} from huggingface.co: {type(error).__name__}")
         return name

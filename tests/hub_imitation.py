@@ -1,9 +1,10 @@
-"""Local Parquet datasets with the published schema of the paper's two hub datasets."""
+"""A local hub: Parquet datasets with the published schema of the paper's two, and a model."""
 
 import json
 import re
 from collections import Counter
 from contextlib import contextmanager
+from hashlib import sha1
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from urllib.parse import unquote
@@ -13,6 +14,7 @@ import datasets
 from legenda.data.read.captions import read_captions
 from legenda.data.read.folder import caption_file
 
+COMMIT = "c0ffee" + "0" * 34
 FEATURES = datasets.Features(
     {
         "image": datasets.Image(),
@@ -69,20 +71,49 @@ class _Handler(BaseHTTPRequestHandler):
             return self.reply(200, json.dumps(listed).encode())
         return self.reply(200, json.dumps({"id": "owner/set", "sha": "c0ffee"}).encode())
 
-    def reply(self, status, body):
+    def reply(self, status, body, headers=()):
         self.send_response(status)
-        self.send_header("Content-Length", str(len(body)))
+        for header in {"Content-Length": str(len(body)), **dict(headers)}.items():
+            self.send_header(*header)
         self.end_headers()
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.wfile.write(body)
 
     def log_message(self, *_):
         pass
 
 
+class _ModelHandler(_Handler):
+    """The part that downloads a model. A file that it lacks gets a bare 404, as from a mirror."""
+
+    def do_GET(self):
+        files, path = self.server.files, unquote(self.path)
+        hashes = {name: sha1(data).hexdigest() for name, data in files.items()}
+        if found := re.search("/resolve/[^/]+/(.+)", path):
+            if (name := found[1]) not in files:
+                return self.reply(404, b"")
+            return self.reply(200, files[name], {"ETag": hashes[name], "X-Repo-Commit": COMMIT})
+        if "/tree/" in path:
+            listed = [
+                {"type": "file", "path": x, "size": len(files[x]), "oid": hashes[x]} for x in files
+            ]
+            return self.reply(200, json.dumps(listed).encode())
+        siblings = [{"rfilename": name} for name in files]
+        about = {"id": "owner/model", "sha": COMMIT, "siblings": siblings}
+        return self.reply(200, json.dumps(about).encode())
+
+    def do_HEAD(self):
+        self.do_GET()
+
+
+def serve_model(folder):
+    return serve_files({file.name: file.read_bytes() for file in folder.iterdir()}, _ModelHandler)
+
+
 @contextmanager
-def serve_files(files):
+def serve_files(files, handler=_Handler):
     """`sent` counts each file's bytes, and requests are refused once they pass `budget`."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         server.files, server.sent, server.budget = files, Counter(), float("inf")
         server.url = f"http://127.0.0.1:{server.server_port}"
         Thread(target=server.serve_forever, daemon=True).start()

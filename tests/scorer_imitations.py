@@ -58,3 +58,30 @@ def build_capivara(folder: Path) -> Path:
     config = {"embed_dim": 4, "vision_cfg": vision, "text_cfg": old}
     write_json(folder / "open_clip_config.json", {"model_cfg": config})
     return folder
+
+
+def build_siglip(folder: Path, name: str) -> Path:
+    """SigLIP 2 as open_clip has it under this hub name.
+
+    Its tokenizer is named by the repository, which has no config.json. The text tower reads the
+    padding too, and pools the last position.
+    """
+    from open_clip import CustomTextCLIP
+    from safetensors.torch import save_file
+    from transformers import GemmaTokenizer
+
+    pieces = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "▁", *CHARACTERS]
+    vocabulary = {piece: index for index, piece in enumerate(pieces)}
+    tokenizer = GemmaTokenizer(vocabulary, merges=[], add_bos_token=False, add_eos_token=True)
+    tokenizer.save_pretrained(folder)
+    text = {"context_length": 64, "vocab_size": len(pieces), "width": 32, "heads": 2, "layers": 1}
+    text |= {"no_causal_mask": True, "pool_type": "last", "proj_bias": True}
+    text |= {"hf_tokenizer_name": name, "tokenizer_kwargs": {"clean": "canonicalize"}}
+    vision = {"image_size": 32, "patch_size": 16, "layers": 1, "width": 32, "head_width": 16}
+    config = {"embed_dim": 4, "init_logit_bias": -10, "vision_cfg": vision, "text_cfg": text}
+    torch.manual_seed(0)
+    weights = CustomTextCLIP(**config).state_dict()
+    weights["visual.proj"] *= -1  # this seed's cosines are negative, and would all score 0
+    save_file(weights, folder / "open_clip_model.safetensors")
+    write_json(folder / "open_clip_config.json", {"model_cfg": config | {"custom_text": True}})
+    return folder

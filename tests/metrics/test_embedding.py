@@ -9,9 +9,10 @@ import numpy as np
 import open_clip
 import pytest
 import torch
+from hub_imitation import COMMIT, serve_model
 from huggingface_hub import constants
 from PIL import Image
-from scorer_imitations import build_bertimbau, build_capivara
+from scorer_imitations import build_bertimbau, build_capivara, build_siglip
 
 from legenda.core.errors import LegendaError
 from legenda.core.files import cache_folder, read_json
@@ -22,6 +23,7 @@ from legenda.metrics.scoring import check_scorers
 from legenda.metrics.settings import Scoring
 
 TOLERANCE = {"atol": 1e-4, "rtol": 0}  # on the x100 scale
+SIGLIP = "timm/ViT-B-16-SigLIP2"
 LONG = "Um homem corre na praia " * 200
 batch_sizes = pytest.mark.parametrize("batch_size", [1, 5, 64])
 
@@ -95,11 +97,12 @@ def test_bertscore_of_a_real_model_equals_the_library(corpus, hub):
     np.testing.assert_allclose(result.per_image("bertscore"), expected, **TOLERANCE)
 
 
-def one_by_one(capivara, pictures, predictions, references):
+def one_by_one(folder, pictures, predictions, references):
     """CLIP-Score and RefCLIPScore [images, 2], with nothing batched, shared or trimmed."""
-    config = read_json(capivara / "open_clip_config.json")["model_cfg"]["text_cfg"]
-    config |= {"hf_proj_type": config.pop("proj"), "hf_pooler_type": config.pop("pooler_type")}
-    name = f"local-dir:{capivara}"
+    config = read_json(folder / "open_clip_config.json")["model_cfg"]["text_cfg"]
+    if "proj" in config:
+        config |= {"hf_proj_type": config.pop("proj"), "hf_pooler_type": config.pop("pooler_type")}
+    name = f"local-dir:{folder}"
     model, transform = open_clip.create_model_from_pretrained(
         name, text_cfg=config | {"hf_model_pretrained": False}
     )
@@ -125,6 +128,46 @@ def test_clipscore_equals_one_by_one(corpus, capivara, pictures, batch_size):
     assert expected[3, 0] > 0  # so that a wrong cut of the long caption would show
     found = np.column_stack([result.per_image("clipscore"), result.per_image("refclipscore")])
     np.testing.assert_allclose(found, expected, **TOLERANCE)
+
+
+def test_siglip_comes_by_name_into_an_empty_cache_and_then_works_offline(
+    corpus, pictures, tmp_path, monkeypatch
+):
+    folder = build_siglip(tmp_path / "siglip", SIGLIP)
+    references, predictions = corpus(images=8)
+    predictions["3.png"] = LONG
+    expected = one_by_one(folder, pictures, predictions, references)
+    assert expected.any() and not (folder / "config.json").exists()
+
+    def check():
+        options = {"metrics": ["clipscore"], "images": pictures, "clip_checkpoint": SIGLIP}
+        [result] = score(predictions, references, **options)
+        found = np.column_stack([result.per_image("clipscore"), result.per_image("refclipscore")])
+        np.testing.assert_allclose(found, expected, **TOLERANCE)
+        assert f"|clipscore:{SIGLIP}@{COMMIT[:10]}|" in result.signature
+
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    with serve_model(folder) as server:
+        files = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "ENDPOINT", server.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", files)
+        check()
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    check()
+
+
+@pytest.mark.slow
+def test_real_siglip_by_name_tells_colours_in_portuguese(hub, tmp_path):
+    colours = {"red": "vermelho", "green": "verde", "blue": "azul"}
+    for colour in colours:
+        Image.new("RGB", (224, 224), colour).save(tmp_path / f"{colour}.png")
+    right = {colour: f"Um fundo {word}." for colour, word in colours.items()}
+    wrong = dict(zip(right, np.roll(list(right.values()), 1).tolist(), strict=True))
+    options = {"images": tmp_path, "clip_checkpoint": hub(SIGLIP, "open_clip_config.json")}
+    references = dict.fromkeys(colours, "Um fundo liso.")
+    true, false = score([right, wrong], references, metrics=["clipscore"], **options)
+    assert all(true.per_image("clipscore") > false.per_image("clipscore"))
 
 
 def test_a_negative_cosine_scores_zero():

@@ -53,10 +53,10 @@ study.search: {beams: 5, length_penalty: 1.0}
 study.vlms: []
 study.nearest_encoder: swin
 
-score.metrics: [cider_d, bleu4, rouge_l, meteor, bertscore]
+score.metrics: [cider_d, bleu4, rouge_l, meteor, bertscore, clipscore]
 score.protocols: [default]
 score.bertscore: {checkpoint: google-bert/bert-base-multilingual-cased, layer: 9}
-score.clipscore: {checkpoint: hiaac-nlp/CAPIVARA}
+score.clipscore: {checkpoint: timm/ViT-B-16-SigLIP2}
 
 encoders.vit: google/vit-base-patch16-224
 encoders.swin: microsoft/swin-base-patch4-window7-224
