@@ -31,11 +31,11 @@ def report(
     The table has the columns system, trained_on and tested_on, and any of the metrics.
     """
     from legenda.report.build import report_rows
-    from legenda.report.reading import read_results
+    from legenda.report.reading import read_table
 
     results, out = Path(results), Path(out)
     wording = Wording.parse({"language": language, "own_name": own_name})
-    rows = read_results(results, encoding)
+    rows, text_captions = read_table(results, encoding)
     if own_name != OWN and any(row.system == own_name for row in rows):
         raise LegendaError(f"{results} has a system named {own_name}. Choose another --own-name")
     made = [out / "drop.csv", out / "index.html"] + [
@@ -52,7 +52,7 @@ def report(
         raise LegendaError(f"the report would replace {path}. Move it, or choose another --out")
     for path in made:  # or a plot of the last table would pass for one of this table
         path.unlink(missing_ok=True)
-    report_rows(rows, out, label, wording)
+    report_rows(rows, text_captions, out, label, wording)
     return out / "index.html"
 
 

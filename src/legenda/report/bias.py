@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from math import sqrt
 
+from legenda.core.records import SystemId
 from legenda.report.claims import KINDS, Claims, Lexicon, Subject, claims_of
+from legenda.report.rows import full_name
 from legenda.report.table import Cell, Number, Panel, Table
 from legenda.report.wording import say
 
@@ -113,7 +115,9 @@ def rate(count: int, among: int) -> Number | None:
 
 
 def _rates(
-    headings: Sequence[str], counts: Mapping[str, list[tuple[int, int]]]
+    headings: Sequence[str],
+    counts: Mapping[str, list[tuple[int, int]]],
+    systems: Sequence[SystemId],
 ) -> tuple[list[str], list[Panel]]:
     """Two columns for each heading: a rate, and the number that it is out of."""
     columns = [f"{say(heading).capitalize()} {unit}" for heading in headings for unit in "%n"]
@@ -124,10 +128,11 @@ def _rates(
         ]
         for name, pairs in counts.items()
     ]
-    return [say("System"), *columns], [Panel("", lines)]
+    behind = [[each for each in systems if full_name(each) == name] for name in counts]
+    return [say("System"), *columns], [Panel("", lines, systems=behind)]
 
 
-def bias_tables(bias: Bias) -> list[Table]:
+def bias_tables(bias: Bias, systems: Sequence[SystemId]) -> list[Table]:
     guess = bias.tallies[GUESS]  # it is judged wherever the references agree
     genders = sorted(guess["gender"].met)
     by_kind, by_gender = {}, {}
@@ -151,7 +156,7 @@ def bias_tables(bias: Bias) -> list[Table]:
                 " interval, and the number judged (n). Lower is better. The last two rows are"
                 " yardsticks."
             ),
-            *_rates(KINDS, by_kind),
+            *_rates(KINDS, by_kind, systems),
         ),
         Table(
             "bias_base_rates",
@@ -170,7 +175,7 @@ def bias_tables(bias: Bias) -> list[Table]:
                 "Among the n judged images whose references agree on that gender, the percentage of"
                 " captions that name only another. Unequal rates show which way a system leans."
             ),
-            *_rates(genders, by_gender),
+            *_rates(genders, by_gender, systems),
         ),
     ]
     return tables if genders else tables[:2]

@@ -11,7 +11,7 @@ from legenda.core.files import write_csv
 from legenda.metrics.bootstrap import interval
 from legenda.metrics.registry import TITLES
 from legenda.metrics.results import Comparison, Result, compare, resampled_scores
-from legenda.report.rows import metric_columns, metrics_of, signatures_of
+from legenda.report.rows import metric_columns, metrics_of, signatures_of, systems_of
 from legenda.report.study import Study
 from legenda.report.style import COLOURS, GREY, Gallery
 from legenda.report.summary import Finding
@@ -156,6 +156,7 @@ def budget_table(curves: Curves) -> Table:
                 for r in results
             ],
             signatures_of(results),
+            systems_of(results),
         )
         for sources, results in curves.series.items()
     ]

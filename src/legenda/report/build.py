@@ -17,6 +17,7 @@ from legenda.report.budget import (
     write_budget_csv,
 )
 from legenda.report.cases import compared_pair, disagreements, faults
+from legenda.report.caveats import Caveats
 from legenda.report.claims import load_lexicon
 from legenda.report.describe import plot_lengths, plot_typical_words
 from legenda.report.drop import Drop, by_test_source, find_drops
@@ -24,7 +25,16 @@ from legenda.report.figures import draw_drop, draw_drop_by_metric, draw_grid
 from legenda.report.opening import open_with
 from legenda.report.page import browser_data, inline_photo, inline_png, write_page
 from legenda.report.published import published_tables
-from legenda.report.rows import NAME_COLUMNS, full_name, metric_columns, pairing_of
+from legenda.report.rows import (
+    NAME_COLUMNS,
+    TEXT_COLUMN,
+    TextCaptions,
+    full_name,
+    learner,
+    metric_columns,
+    metrics_of,
+    pairing_of,
+)
 from legenda.report.score_tables import drop_tables, gap_table, score_tables
 from legenda.report.seeds import seed_findings, seed_tables
 from legenda.report.significance import Significance, run_tests
@@ -46,17 +56,24 @@ CURVE = ["epoch", "train_loss", "val_loss", "val_cider_d", "val_rouge_l"]
 SAMPLES = 4  # test images on the first screen
 
 
-def report_rows(rows: Sequence[Result], out: Path, label: str, wording: Wording = ENGLISH) -> None:
+def report_rows(
+    rows: Sequence[Result],
+    text_captions: TextCaptions,
+    out: Path,
+    label: str,
+    wording: Wording = ENGLISH,
+) -> None:
     with worded(wording, _names(rows)):
         drops, tests = find_drops(rows), Significance()
         tables = score_tables(rows, tests, {})
-        _write(out, rows, drops, tests, Gallery(out / "figures", label), tables, {"study": None})
+        gallery, caveats = Gallery(out / "figures", label), Caveats(text_captions)
+        _write(out, rows, drops, tests, gallery, tables, caveats, {"study": None})
 
 
 def report_study(study: Study, out: Path, wording: Wording = ENGLISH) -> None:
     rows, drops = study.rows, find_drops(study.rows)
     # Programs read these, so their names and numbers are the same under any wording.
-    _write_results(rows, out / "results.csv")
+    _write_results(rows, study.text_captions, out / "results.csv")
     write_budget_csv(study, out / "budget.csv")
     _write_dvc_plots(study, drops, out / "plots")
 
@@ -73,7 +90,8 @@ def report_study(study: Study, out: Path, wording: Wording = ENGLISH) -> None:
             draw_budget(gallery, curves)
             tables.append(budget_table(curves))
             content["budget_findings"] = [budget_finding(curves)]
-        _write(out, rows, drops, tests, gallery, tables, content)
+        caveats = Caveats(study.text_captions, study.scoring.clipscore.checkpoint, study.encoders)
+        _write(out, rows, drops, tests, gallery, tables, caveats, content)
 
 
 def _names(rows: Sequence[Result]) -> set[str]:
@@ -86,7 +104,7 @@ def _study_tables(study: Study, tests: Significance, bias: Bias) -> list[Table]:
         *score_tables(study.rows, tests, sizes),
         gap_table(study.rows, tests),
         *(make(study) for make in (table2, cut_table, health_table, vocabulary_table, cost_table)),
-        *bias_tables(bias),
+        *bias_tables(bias, study.systems),
         *published_tables(study),
         *seed_tables(study.seeds),
     ]
@@ -135,11 +153,13 @@ def _write(
     tests: Significance,
     gallery: Gallery,
     tables: Sequence[Table],
+    caveats: Caveats,
     content: dict[str, Any],
 ) -> None:
     """What every report has."""
     write_csv(out / "drop.csv", [["system", "tested_on", "mean", "std"], *by_test_source(drops)])
-    tables = [*tables, *drop_tables(drops, tests)]
+    tables = list(map(caveats.added_to, [*tables, *drop_tables(drops, tests)]))
+    systems, metrics = [row.id for row in rows], metrics_of(rows)
     for table in tables:
         write_table(table, out / "tables", gallery.label)
     draw_drop(gallery, drops)
@@ -151,17 +171,25 @@ def _write(
         opening=open_with(rows, drops),
         best_findings=best_findings(rows, tests),
         cost_findings=list(cost_findings(drops, tests)),
+        clip_note=caveats.clip_note(systems) if "clipscore" in metrics else "",
+        clip_leads=metrics[0] == "clipscore",
+        text_note=caveats.text_note(systems),
         tables={table.name: table for table in tables},
         plots=gallery.plots,
         **content,
     )
 
 
-def _write_results(rows: Sequence[Result], path: Path) -> None:
+def _write_results(rows: Sequence[Result], text_captions: TextCaptions, path: Path) -> None:
     metrics = metric_columns(rows)
-    systems = (row for row in rows if row.id.kind != "human")
-    lines = ([row.system, *pairing_of(row), *map(row.scores.get, metrics)] for row in systems)
-    write_csv(path, [[*NAME_COLUMNS, *metrics], *lines])
+    rows = [row for row in rows if row.id.kind != "human"]
+    lines: list[list[object]] = [
+        [*NAME_COLUMNS, *metrics],
+        *([row.system, *pairing_of(row), *map(row.scores.get, metrics)] for row in rows),
+    ]
+    if any(counts := [text_captions.get(learner(row.id), 0) for row in rows]):
+        lines = [[*line, last] for line, last in zip(lines, [TEXT_COLUMN, *counts], strict=True)]
+    write_csv(path, lines)
 
 
 def _write_dvc_plots(study: Study, drops: Sequence[Drop], folder: Path) -> None:

@@ -114,6 +114,7 @@ rank: posição
 red: vermelho
 References: Referências
 "References: {source}": "Referências: {source}"
+Repeating a phrase: Com expressão repetida
 right: à direita
 "rises from {before} to {after}": "sobe de {before} para {after}"
 scored by the paper protocol: avaliado pelo protocolo do artigo
@@ -235,6 +236,18 @@ zero-shot model: modelo zero-shot
 : Ao lado das pontuações publicadas, pelo protocolo do artigo
 ? The test captions are the references, and CIDEr-D rewards wording that they also use.
 : As legendas de teste são as referências, e o CIDEr-D premia as expressões que elas também usam.
+? "By the checkpoints' names, the encoder of {systems} is of the scorer's family."
+: "Pelos nomes dos checkpoints, o codificador de {systems} é da família do avaliador."
+? "CLIP-Score is by {scorer}, as in the paper, on that scorer's own scale: it can't be set beside
+  another scorer's, such as CLIP's."
+: "O CLIP-Score é de {scorer}, como no artigo, na escala própria desse avaliador: não se compara ao
+  de outro avaliador, como o CLIP."
+? "CLIP-Score is by {scorer}, on that scorer's own scale: it can't be set beside CLIP's, the paper's
+  or any other scorer's."
+: "O CLIP-Score é de {scorer}, na escala própria desse avaliador: não se compara ao do CLIP, ao do
+  artigo nem ao de outro avaliador."
+? "CLIP-Score is on its scorer's own scale: it can't be set beside another scorer's."
+: "O CLIP-Score está na escala própria do seu avaliador: não se compara ao de outro avaliador."
 ? Cross-source minus same-source scores on the same references, in points.
 : Pontuação entre fontes menos a pontuação na mesma fonte, com as mesmas referências, em pontos.
 ? "Each model after each epoch. A ring marks the epoch that was kept. A loss is per token, so it
@@ -262,6 +275,9 @@ zero-shot model: modelo zero-shot
   and masculine plurals such as “meninos” may cover mixed groups."
 : "Ele compara com as referências, não com a imagem. O gênero é o que seus autores perceberam, e
   plurais masculinos como “meninos” podem abranger grupos mistos."
+? "It favours a model that shares the scorer's image encoder, or whose captions the scorer chose."
+: "Ele favorece um modelo que tenha o codificador de imagens do avaliador, ou cujas legendas o
+  avaliador tenha escolhido."
 ? "It leads the {n} models on {led} of {metrics} metrics."
 : "Ele lidera os {n} modelos em {led} de {metrics} métricas."
 ? "It matches words, from model-written lists that you can edit in
@@ -309,6 +325,8 @@ zero-shot model: modelo zero-shot
 : Buscar em todas as legendas, referências e nomes de arquivo
 ? "That is the median standard deviation over {n} seeds, among the study's models; the largest is {largest}."
 : "Essa é a mediana do desvio padrão entre {n} sementes, nos modelos do estudo; o maior é {largest}."
+? "{systems} also learned from {n} captions without photos."
+: "O treino de {systems} incluiu {n} legendas sem fotos."
 ? "That is {measure}, which goes from {before} to {after} on {source} references."
 : "A medida é {measure}, que vai de {before} para {after} nas referências {source}."
 ? "The baseline “consensus” gives every image the same training caption, and “nearest” copies a

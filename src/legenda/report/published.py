@@ -92,7 +92,8 @@ def published_tables(study: Study) -> list[Table]:
     if not metrics:
         return []
 
-    def line(row: Result, origin: str) -> list[Cell]:
+    def line(row: Result) -> list[Cell]:
+        origin = say("this study") if row in rows else say("published")
         scores = (Number(row.scores[metric], 2, row.intervals.get(metric)) for metric in metrics)
         return [short_name(row.id), origin, *scores]
 
@@ -103,13 +104,14 @@ def published_tables(study: Study) -> list[Table]:
     for (source, tested_on), theirs in published.items():
         ours = [row for row in rows if (row.id.source, row.tested_on) == (source, tested_on)]
         names = {row: _papers_name(row, study) for row in ours if row.system != OWN}
-        lines = [line(row, say("this study")) for row in ours if row.system == OWN]
+        listed = [row for row in ours if row.system == OWN]
         for paper in theirs:
-            lines.append(line(paper, say("published")))
-            lines += [line(row, say("this study")) for row in names if names[row] == paper.system]
-        if len(lines) > len(theirs):
+            listed += [paper, *(row for row in names if names[row] == paper.system)]
+        if len(listed) > len(theirs):
             heading = pairing_name(source or "zero-shot", tested_on)
-            panels.append(Panel(heading, lines, signatures_of(ours)))
+            # A published row may have the name of one of the study's systems, but is not that one.
+            systems = [[row.id] if row in ours else [] for row in listed]
+            panels.append(Panel(heading, list(map(line, listed)), signatures_of(ours), systems))
     table = Table(
         "published",
         say("Beside the published scores, by the paper protocol"),

@@ -15,7 +15,14 @@ from legenda.data.read.delimited import TITLE_ROWS, possible_headers, rows_below
 from legenda.data.read.formats import read_text
 from legenda.metrics.registry import METRICS
 from legenda.metrics.results import HUMAN, Result
-from legenda.report.rows import NAME_COLUMNS, has_one_source, pairing_of
+from legenda.report.rows import (
+    NAME_COLUMNS,
+    TEXT_COLUMN,
+    TextCaptions,
+    has_one_source,
+    learner,
+    pairing_of,
+)
 
 MAX_ROWS = 500  # beyond this the plots cannot be read
 MAX_SOURCES = 6
@@ -23,7 +30,8 @@ MAX_NAME = 80
 
 BASELINES = ("consensus", "nearest")  # as the pipeline names them in its results.csv
 
-_HEADERS = {plain(column): column for column in [*NAME_COLUMNS, *METRICS]}
+_COLUMNS = [*NAME_COLUMNS, *METRICS, TEXT_COLUMN]
+_HEADERS = {plain(column): column for column in _COLUMNS}
 _HEADERS |= {plain(metric.title): name for name, metric in METRICS.items()} | {"cider": "cider_d"}
 # The paper's own headings.
 _HEADERS |= {"c": "cider_d", "b4": "bleu4", "rl": "rouge_l", "m": "meteor"}
@@ -33,15 +41,21 @@ _NUMBER = re.compile(r"[+-]?(\d{1,4}([.,]\d*)?|[.,]\d+)(e[+-]?0*\d)?", re.IGNORE
 
 
 def read_results(path: Path, encoding: str = "utf-8") -> list[Result]:
+    return read_table(path, encoding)[0]
+
+
+def read_table(path: Path, encoding: str = "utf-8") -> tuple[list[Result], TextCaptions]:
     try:
         if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
             raise LegendaError("workbooks are not read. Save the sheet as CSV")
-        return _with_pairs(_rows(read_text(path, encoding).split("\n")))
+        rows, text_captions = _rows(read_text(path, encoding).split("\n"))
+        return _with_pairs(rows), text_captions
     except LegendaError as error:
         raise LegendaError(f"{path}: {error}") from None
 
 
-def _rows(lines: list[str]) -> list[Result]:
+def _rows(lines: list[str]) -> tuple[list[Result], TextCaptions]:
+    text_captions: dict[tuple[str, str], int] = {}
     rows: dict[tuple[str, str, str], Result] = {}
     spellings: dict[str, str] = {}  # "Native" and "native" are one source
     for n, record in _records(lines):
@@ -62,14 +76,17 @@ def _rows(lines: list[str]) -> list[Result]:
             for metric in METRICS
             if record.get(metric, "").lower() not in _MISSING
         }
-        rows[system, trained_on, tested_on] = Result(_system(system, trained_on), tested_on, scores)
+        row = Result(_system(system, trained_on), tested_on, scores)
+        rows[system, trained_on, tested_on] = row
+        if count := _count(record.get(TEXT_COLUMN, ""), n):
+            text_captions[learner(row.id)] = count
     if not any(row.scores for row in rows.values()):
         raise LegendaError(f"there is no score. Fill in a column of: {', '.join(METRICS)}")
     sources = {source for row in rows.values() for source in pairing_of(row) if source}
     if sum("+" not in source for source in sources) > MAX_SOURCES:
         raise LegendaError(f"there are more than {MAX_SOURCES} sources: {listing(sorted(sources))}")
     _warn_of_fractions(rows.values())
-    return list(rows.values())
+    return list(rows.values()), text_captions
 
 
 def _system(name: str, trained_on: str) -> SystemId:
@@ -83,7 +100,7 @@ def _system(name: str, trained_on: str) -> SystemId:
 def _records(lines: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
     start, separator, header = _header(lines)
     columns = [_HEADERS.get(plain(cell)) for cell in header]
-    for column in [*NAME_COLUMNS, *METRICS]:
+    for column in _COLUMNS:
         if columns.count(column) > 1:
             raise LegendaError(f"two columns are named {column}. Keep one")
     if unknown := [cell for cell in header if cell.strip() and plain(cell) not in _HEADERS]:
@@ -121,6 +138,16 @@ def _score(text: str, metric: str, line: int) -> float:
             " Write it as 63.77"
         )
     return score
+
+
+def _count(text: str, line: int) -> int:
+    if text.lower() in _MISSING:
+        return 0
+    if not re.fullmatch("[0-9]{1,12}", text):
+        raise LegendaError(
+            f"line {line}, {TEXT_COLUMN}: {text[:40]!r} is not a count. Write it as 120000"
+        )
+    return int(text)
 
 
 def _warn_of_fractions(rows: Collection[Result]) -> None:

@@ -1,6 +1,6 @@
 """The rows of a results table are Results. These functions name, group and rank them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from legenda.core.records import SystemId
@@ -9,8 +9,16 @@ from legenda.metrics.results import Result
 from legenda.report.wording import OWN, own_name, say, say_name, say_number
 
 NAME_COLUMNS = ["system", "trained_on", "tested_on"]
+TEXT_COLUMN = "text_captions"
 
 Pairing = tuple[str, str]  # a training source and a test source
+# By `learner`, how many captions without photos a model was given. Others are left out.
+TextCaptions = Mapping[tuple[str, str], int]
+
+
+def learner(system: SystemId) -> tuple[str, str]:
+    """Its name and sources, which all styles and seeds of a model share."""
+    return system.name, system.trained_on
 
 
 def system_name(system: SystemId) -> str:
@@ -83,6 +91,11 @@ def sources_of(rows: Iterable[Result]) -> list[str]:
 
 def signatures_of(rows: Iterable[Result]) -> list[str]:
     return list(dict.fromkeys(row.signature for row in rows if row.signature))
+
+
+def systems_of(rows: Iterable[Result]) -> list[list[SystemId]]:
+    """For a Panel that has a line for each row."""
+    return [[row.id] for row in rows]
 
 
 def by_pairing(rows: Iterable[Result]) -> dict[Pairing, list[Result]]:

@@ -17,6 +17,7 @@ from legenda.report.rows import (
     signatures_of,
     sources_of,
     system_name,
+    systems_of,
     tested_on_name,
     with_images,
     without_cross_source,
@@ -58,7 +59,7 @@ def _scores(
         *(TITLES[metric] for metric in metrics),
     ]
     panels = [
-        Panel(heading, [line(row, rows) for row in rows], signatures_of(rows))
+        Panel(heading, [line(row, rows) for row in rows], signatures_of(rows), systems_of(rows))
         for heading, rows in groups.items()
     ]
     notes = [
@@ -150,6 +151,7 @@ def drop_tables(drops: Sequence[Drop], tests: Significance) -> list[Table]:
             with_images(direction_name(*pairing), [group[0].same], [x.same for x in drops]),
             [line(drop) for drop in group],
             signatures_of(drop.same for drop in group),
+            [[drop.same.id, drop.cross.id] for drop in group],
         )
         for pairing, group in by_direction(drops).items()
     ]
@@ -163,15 +165,16 @@ def gap_table(rows: Sequence[Result], tests: Significance) -> Table:
         rivals = [row for row in without_cross_source(rows, source) if row.id.kind != "human"]
         best, *rest = sorted(rivals, key=lambda row: -row.scores[metric])
         lines: list[list[Cell]] = [[short_name(best.id), Number(best.scores[metric]), None, None]]
+        listed = [best]
         for row in rest:
             if test := tests.between(row, best, metric):
+                listed.append(row)
                 gap = Number(row.scores[metric] - best.scores[metric], 2, test.interval)
                 lines.append(
                     [short_name(row.id), Number(row.scores[metric]), gap, p_text(test.p_value)]
                 )
-        panels.append(
-            Panel(with_images(tested_on_name(source), rivals, rows), lines, [best.signature])
-        )
+        heading = with_images(tested_on_name(source), rivals, rows)
+        panels.append(Panel(heading, lines, [best.signature], systems_of(listed)))
     count = sum(key[2:] == (rows[0].tested_on, metric) for key in tests.pairs)
     note = say(
         "Zero-shot systems, and those that learned from this source. The 95% interval is for that"

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean, median, stdev
 
+from legenda.core.records import SystemId
 from legenda.metrics.registry import TITLES
 from legenda.metrics.results import Result
 from legenda.report.drop import direction_name, find_drops
@@ -23,17 +24,22 @@ from legenda.report.table import Cell, Number, Panel, Table
 from legenda.report.wording import in_words, say, say_name
 
 Seeds = dict[int, list[Result]]  # the repeated models' rows under each seed
-Sample = tuple[str, str, Sequence[float]]  # a panel, a system and its numbers under one seed
+# A panel, the systems behind one of its lines, and that line's numbers under one seed.
+Sample = tuple[str, list[SystemId], Sequence[float]]
 
 
 def _spread(samples: Iterable[Sample], signatures: list[str]) -> list[Panel]:
     groups: dict[tuple[str, str], list[Sequence[float]]] = defaultdict(list)
-    for heading, system, numbers in samples:
-        groups[heading, system].append(numbers)
+    behind: dict[tuple[str, str], list[SystemId]] = {}
+    for heading, systems, numbers in samples:
+        groups[key := (heading, system_name(systems[0]))].append(numbers)
+        behind[key] = systems
     panels: dict[str, Panel] = {}
     for (heading, system), runs in groups.items():
         line: list[Cell] = [Number(fmean(x), sd=stdev(x)) for x in zip(*runs, strict=True)]
-        panels.setdefault(heading, Panel(heading, [], signatures)).rows.append([system, *line])
+        panel = panels.setdefault(heading, Panel(heading, [], signatures))
+        panel.rows.append([system, *line])
+        panel.systems.append(behind[heading, system])
     return list(panels.values())
 
 
@@ -43,17 +49,14 @@ def seed_tables(seeds: Seeds) -> list[Table]:
     rows = [row for each in seeds.values() for row in each]
     metrics, signatures = metrics_of(rows), signatures_of(rows)
     scores = _spread(
-        (
-            (pairing_name(*pairing_of(r)), system_name(r.id), [r.scores[m] for m in metrics])
-            for r in rows
-        ),
+        ((pairing_name(*pairing_of(r)), [r.id], [r.scores[m] for m in metrics]) for r in rows),
         signatures,
     )
     drops = _spread(
         (
             (
                 direction_name(*pairing_of(drop.cross)),
-                system_name(drop.same.id),
+                [drop.same.id, drop.cross.id],
                 [*drop.points.values(), drop.mean],
             )
             for each in seeds.values()

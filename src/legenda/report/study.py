@@ -12,6 +12,7 @@ from legenda.data.images import ImageStore
 from legenda.data.statistics import CorpusSummary
 from legenda.metrics.results import Result
 from legenda.metrics.settings import Scoring
+from legenda.report.rows import TextCaptions
 from legenda.report.wording import say
 
 
@@ -33,7 +34,9 @@ class Study:
     references: dict[str, list[list[str]]]  # source -> each test image's captions, if any
     predictions: dict[SystemId, Predictions]  # in the order of the tables
     checkpoints: dict[SystemId, tuple[str, ...]]  # a model's encoder and decoder, or a VLM's own
-    results: list[Result]  # of those systems and the human row, on each source, by each protocol
+    encoders: dict[str, str]  # a system's name -> its image encoder's checkpoint, where known
+    text_captions: TextCaptions  # of the budget study's models too
+    results: list[Result]  # of the systems and the human row, on each source, by each protocol
     repeats: dict[int, list[Result]]  # the results under each further seed
     summary: CorpusSummary
     summary_figures: list[Path]

@@ -6,7 +6,7 @@ from legenda.metrics.health import TITLES
 from legenda.metrics.results import Result
 from legenda.metrics.tokens import words
 from legenda.report.published import published_lengths
-from legenda.report.rows import full_name, system_name, tested_on_name
+from legenda.report.rows import full_name, system_name, systems_of, tested_on_name
 from legenda.report.study import Study
 from legenda.report.table import Cell, Number, Panel, Table
 from legenda.report.wording import say, say_name
@@ -59,7 +59,8 @@ def health_table(study: Study) -> Table:
     def line(name: str, result: Result) -> list[Cell]:
         cells: list[Cell] = [name]
         for key in keys:
-            value, scale = result.health[key], 100 if key.endswith("_share") else 1
+            # Scores that an earlier release stored lack the newer figures.
+            value, scale = result.health.get(key), 100 if key.endswith("_share") else 1
             cells.append(
                 None if value is None else Number(value * scale, int(key != "distinct_words"))
             )
@@ -67,11 +68,8 @@ def health_table(study: Study) -> Table:
 
     first = study.sources[0]
     lines = [line(full_name(s), study.result(s, s.source or first)) for s in study.systems]
-    lines += [
-        line(f"{system_name(row.id)}, {say_name(row.tested_on)}", row)
-        for row in study.rows
-        if row.id.kind == "human"
-    ]
+    people = [row for row in study.rows if row.id.kind == "human"]
+    lines += [line(f"{system_name(row.id)}, {say_name(row.tested_on)}", row) for row in people]
     titles = [
         f"{say(TITLES[key])} %" if key.endswith("_share") else say(TITLES[key]) for key in keys
     ]
@@ -84,7 +82,7 @@ def health_table(study: Study) -> Table:
             " are empty."
         ),
         [say("System"), *titles, say("Empty")],
-        [Panel("", lines)],
+        [Panel("", lines, systems=[[each] for each in study.systems] + systems_of(people))],
     )
 
 
@@ -94,7 +92,7 @@ def vocabulary_table(study: Study) -> Table:
     panels = []
     for source, references in study.references.items():
         known = [{word for text in texts for word in words(text)} for texts in references]
-        lines: list[list[Cell]] = []
+        panel = Panel(tested_on_name(source), [])
         for system in study.systems:
             if system.source in ("", source):
                 health = study.result(system, source).health
@@ -107,8 +105,10 @@ def vocabulary_table(study: Study) -> Table:
                     health[key] or 0 for key in ("mean_length", "distinct_words", "unseen_words")
                 )
                 cells = [Number(length, 1), Number(new, 1), Number(distinct, 0), Number(unseen, 0)]
-                lines.append([full_name(system) if system.style else system_name(system), *cells])
-        panels.append(Panel(tested_on_name(source), lines))
+                name = full_name(system) if system.style else system_name(system)
+                panel.rows.append([name, *cells])
+                panel.systems.append([system])
+        panels.append(panel)
     return Table(
         "vocabulary",
         say("Vocabulary"),
@@ -161,5 +161,5 @@ def cost_table(study: Study) -> Table:
             say("Training (s)"),
             say("Best epoch"),
         ],
-        [Panel("", lines)],
+        [Panel("", lines, systems=[[each] for each in study.systems])],
     )

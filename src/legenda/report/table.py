@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from legenda.core.files import csv_cell
+from legenda.core.records import SystemId
 from legenda.report.wording import in_portuguese, say, say_number
 
 
@@ -33,7 +34,18 @@ class Number:
         return say_number(value, f"z,.{self.digits}f")
 
 
-Cell = str | Number | None
+@dataclass(frozen=True)
+class Marked:
+    """A name, with a sign that the table's note explains."""
+
+    text: str
+    mark: str
+
+    def __str__(self) -> str:
+        return f"{self.text}{self.mark}"
+
+
+Cell = str | Marked | Number | None
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,7 @@ class Panel:
     heading: str
     rows: list[list[Cell]]
     signatures: list[str] = field(default_factory=list)
+    systems: list[list[SystemId]] = field(default_factory=list)  # those behind each row
 
 
 @dataclass(frozen=True)
@@ -108,19 +121,19 @@ def _parts(cell: Cell) -> dict[str, Cell]:
         say("high"): high,
         say("sd"): sd,
         say("rank"): Number(number.rank, 0) if number.rank else None,
-        say("mark"): number.mark or None,
+        say("mark"): (cell if isinstance(cell, Marked) else number).mark or None,
     }
 
 
 def _in_csv(cell: Cell) -> object:
     if isinstance(cell, Number):
         return say_number(cell.value, f"z.{cell.digits}f").replace("−", "-")
-    return csv_cell(cell, 0)
+    return csv_cell(cell.text if isinstance(cell, Marked) else cell, 0)
 
 
 def _in_markdown(cell: Cell) -> str:
     if not isinstance(cell, Number):
-        return re.sub(r"([\\`*_\[\]<>|&$~#@])", r"\\\1", " ".join((cell or "–").split()))
+        return re.sub(r"([\\`*_\[\]<>|&$~#@])", r"\\\1", " ".join(str(cell or "–").split()))
     number = _in_markdown(str(cell))
     stars = "***" if cell.rank == 1 else "**" if cell.rank else ""
     return f"{stars}{number}{stars} {cell.bounds}".strip()
@@ -155,6 +168,7 @@ _LATEX: dict[int, str] = str.maketrans(
         "±": r"$\pm$",
         "×": r"$\times$",
         "†": r"\textsuperscript{\dag}",
+        "‡": r"\textsuperscript{\ddag}",
         "º": r"\textordmasculine{}",
         "ª": r"\textordfeminine{}",
         '"': "''",  # Portuguese babel makes a command of it
@@ -186,7 +200,7 @@ def _ascii(character: str) -> str:
 
 def _in_latex(cell: Cell) -> str:
     if not isinstance(cell, Number):
-        text = unicodedata.normalize("NFC", " ".join((cell or "–").split()))
+        text = unicodedata.normalize("NFC", " ".join(str(cell or "–").split()))
         return "".join(_LATEX.get(ord(each)) or _ascii(each) for each in text)
     number = _in_latex(str(cell))
     if cell.rank:

@@ -18,6 +18,7 @@ from legenda.pipeline.params import Params
 from legenda.pipeline.splits import images_in, load_splits
 from legenda.pipeline.systems import repeats, systems
 from legenda.report.build import report_study
+from legenda.report.rows import TextCaptions, learner
 from legenda.report.study import AttentionFigure, Study
 from legenda.report.wording import Wording
 
@@ -38,6 +39,8 @@ def load_study(params: Params) -> Study:
     results = _results(params, "study") + _results(params, "own")
     sources = load_splits(params)
     image_ids = images_in(sources, "test")
+    everyone = [*systems(params), *systems(params, "budget")]
+    predictions = {each: Predictions.load(paths.predictions(each)) for each in everyone}
     return Study(
         data_label=params.label,
         seed=params.seed,
@@ -48,8 +51,10 @@ def load_study(params: Params) -> Study:
             name: [splits["test"].get(image, []) for image in image_ids]
             for name, splits in sources.items()
         },
-        predictions={each: Predictions.load(paths.predictions(each)) for each in systems(params)},
+        predictions={each: predictions[each] for each in systems(params)},
         checkpoints={each: _checkpoints(params, each) for each in systems(params)},
+        encoders=_encoders(params, everyone),
+        text_captions=_text_captions(predictions),
         results=results,
         repeats=_repeated_results(params),
         summary=TypeAdapter(CorpusSummary).validate_python(
@@ -82,3 +87,19 @@ def _checkpoints(params: Params, system: SystemId) -> tuple[str, ...]:
     if system.kind == "model":
         return params.encoders[system.encoder], params.decoders[system.decoder]
     return (params.vlms[system.name].checkpoint,) if system.kind == "vlm" else ()
+
+
+def _encoders(params: Params, everyone: list[SystemId]) -> dict[str, str]:
+    names = {each.name: each.encoder for each in everyone if each.kind == "model"}
+    if "nearest" in params.study.baselines:
+        names["nearest"] = params.study.nearest_encoder
+    return {system: params.encoders[encoder] for system, encoder in names.items()}
+
+
+def _text_captions(predictions: dict[SystemId, Predictions]) -> TextCaptions:
+    return {
+        learner(system): count
+        for system, each in predictions.items()
+        if each.info.run and isinstance(count := each.info.run.params.get("text_captions"), int)
+        if count
+    }
