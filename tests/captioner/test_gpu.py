@@ -145,7 +145,7 @@ def test_every_lever_trains_and_captions(tiny, images, split, tmp_path, precisio
     plan = recipe(
         epochs=40, batch_images=1, learning_rate=0.005, warmup_steps=10, precision=precision,
         freeze_encoder=frozen, cut_vocabulary=True, label_smoothing=0.05, drop_patches=0.1,
-        average_epochs=1, self_critical_epochs=2, cross_attention_rate=1.5,
+        average_epochs=1, cross_attention_rate=1.5,
     )  # fmt: skip
     sources = [
         SourceSplits("a", split, split),

@@ -6,17 +6,14 @@ from tiny_models import CAPTIONS, recipe
 
 from legenda.captioner.decoding.consensus import save_frequencies
 from legenda.captioner.model import Captioner
-from legenda.captioner.train.loop import Trainer, build
-from legenda.captioner.train.sources import CiderReward, SourceSplits
+from legenda.captioner.train.loop import build
 from legenda.captioner.train.step import TrainStep
 from legenda.core.errors import LegendaError
 from legenda.metrics.lexical import fit_frequencies
 
-QUICK = {"freeze_encoder": True, "learning_rate": 0.01, "warmup_steps": 10, "max_tokens": 60}
-
 
 def one_step(tiny, **changes):
-    """The loss, what the decoder saw, and options far each weight moved."""
+    """The loss, what the decoder saw, and how far each weight moved."""
     plan = recipe(freeze_encoder=True, weight_decay=0, **changes)
     captioner, seen = build(tiny("swin"), tiny("bert"), plan, [], 0), []
     before = {name: w.clone() for name, w in captioner.model.named_parameters()}
@@ -51,42 +48,6 @@ def test_smoothing_mixes_in_the_loss_of_a_uniform_target(tiny):
     none, some, more = (one_step(tiny, label_smoothing=x)[0].item() for x in (0, 0.3, 0.6))
     assert some != pytest.approx(none, abs=1e-4)
     assert more - some == pytest.approx(some - none, abs=1e-5)
-
-
-def test_the_reward_prefers_a_caption_that_ends_where_a_reference_does(tiny, split):
-    vocabulary = Captioner.join(tiny("vit"), tiny("bert")).vocabulary
-    right, wrong = (ids[1:] for ids in vocabulary.encode(CAPTIONS[:2], 60))
-    ended, endless, other = CiderReward(vocabulary, split).advantages(
-        "0.png", [right, right[:-1], wrong]
-    )
-    assert ended > endless > 0 > other
-    assert ended + endless + other == pytest.approx(0)
-
-
-@pytest.mark.parametrize("decoder", ["bert", "roberta"])
-def test_a_self_critical_epoch_makes_its_better_samples_likelier(tiny, images, split, decoder):
-    plan = recipe(**QUICK, epochs=10, self_critical_epochs=1, self_critical_rate=1e-4)
-    sources = [SourceSplits("native", split, split)]
-    captioner = build(tiny("vit"), tiny(decoder), plan, sources, 0)
-    run, steps = Trainer(captioner, images, sources, plan, 0), []
-    for epoch in range(1, 11):
-        run.train_epoch(epoch)
-    before, backward = run.step.optimiser.working.clone(), run.step.backward
-    run.step.backward = lambda *given: steps.append(given) or backward(*given)
-    run.train_epoch(11)
-    [(features, captions, _, rewards)] = steps
-
-    def merit():
-        return sum(
-            -reward * (len(ids) - 1) * captioner.loss(seen[None], captioner.pack([[ids]]))
-            for seen, samples, worth in zip(features, captions, rewards, strict=True)
-            for ids, reward in zip(samples, worth, strict=True)
-        )
-
-    after = merit()
-    run.step.optimiser.working.copy_(before)
-    assert after > merit()
-    assert all(len(set(worth)) > 1 for worth in rewards)
 
 
 def test_a_consensus_needs_the_checkpoints_frequencies_and_not_its_batch(

@@ -87,7 +87,8 @@ def test_a_project_of_0_2_0_opens_and_keeps_its_predictions_until_there_are_new_
     file, monkeypatch
 ):
     former = Path(__file__).with_name("built_by_0_2_0")
-    shutil.copy(former / "params.yaml", file)
+    lines = (former / "params.yaml").read_text().splitlines(keepends=True)
+    file.write_text("".join(x for x in lines if "self_critical" not in x))  # the upgrade step
     folder = shutil.copytree(former, Path("data/predictions/study/vit-bertimbau-native"))
     Path("dvc.yaml").write_bytes(study_files()[Path("dvc.yaml")])
     with Repo.init(no_scm=True) as repo:

@@ -36,8 +36,6 @@ class Recipe(Settings):
     drop_patches: float = Field(0.0, ge=0, lt=1)
     average_epochs: NonNegativeFloat = 0.0
     all_sources: bool = False
-    self_critical_epochs: NonNegativeInt = 0
-    self_critical_rate: PositiveFloat = 1e-5
 
 
 class SearchOptions(Settings):

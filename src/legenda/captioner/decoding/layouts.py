@@ -122,17 +122,14 @@ class Packed(NamedTuple):
 
     @classmethod
     def of(
-        cls,
-        captions: Captions,
-        weights: Sequence[float] | None = None,
-        shape: PaddedShape | None = None,
+        cls, captions: Captions, weight: float | None = None, shape: PaddedShape | None = None
     ) -> "Packed":
-        """`weights` has one for each caption's tokens. Without it, the loss is their mean."""
+        """`weight` is each token's in the loss. Without it, the loss is their mean."""
         lengths, flat = lengths_of(captions), list(chain.from_iterable(captions))
         sizes, shape = list(chain.from_iterable(lengths)), shape or PaddedShape.exactly(lengths)
 
         by_caption = Grouping.of(sizes, shape.captions, shape.caption_tokens, shape.tokens)
-        each_token = np.repeat(weights or [1 / sum(sizes)] * len(flat), sizes)
+        each_token = np.full(sum(sizes), 1 / sum(sizes) if weight is None else weight)
         owners = [image for image, each in enumerate(captions) for _ in each]
         return cls(
             _zero_padded([token for ids in flat for token in ids[:-1]], shape.tokens, np.int64),

@@ -29,7 +29,6 @@ from legenda.core.errors import LegendaError
 from legenda.core.records import Epoch
 from legenda.data.images import ImageStore
 
-SAMPLES = 5  # for each image, in a self-critical step
 SAVING_SHARE = 0.04  # of the time, at most, once saving the state takes over a second
 
 
@@ -81,7 +80,6 @@ class Trainer:
         held_out = [image for source in sources for image in source.val]
         self.inputs = cached(captioner.encoder, images, [*self.tokens, *held_out])
         self.epoch_steps = math.ceil(len(self.tokens) / recipe.batch_images)
-        self.last_epoch = recipe.epochs + recipe.self_critical_epochs
         self.step = TrainStep(captioner, recipe, self.epoch_steps, group)
 
     def fit(
@@ -92,7 +90,7 @@ class Trainer:
         _log_epochs(progress, 0, log)
         logged, next_save = progress.epochs, 0.0
 
-        for epoch in range(progress.epochs + 1, self.last_epoch + 1):
+        for epoch in range(progress.epochs + 1, self.recipe.epochs + 1):
             began = time.monotonic()
             loss = self.train_epoch(epoch)
             self._require_finite(loss, epoch)
@@ -103,7 +101,7 @@ class Trainer:
                     scores[source.name] = {"train_loss": loss, **self.validate(source)}
                     self._require_finite(scores[source.name]["val_loss"], epoch)
             progress.add_epoch(scores, f"val_{self.recipe.select_by}", optimiser.result)
-            ended, finished = time.monotonic(), epoch == self.last_epoch
+            ended, finished = time.monotonic(), epoch == self.recipe.epochs
             progress.seconds += ended - began
 
             if ended < next_save and not finished:
@@ -125,19 +123,9 @@ class Trainer:
         return Progress({source.name: [] for source in self.validated})
 
     def train_epoch(self, epoch: int) -> float:
-        """Returns the mean loss. The epochs after `recipe.epochs` are self-critical."""
+        """Returns the mean loss."""
         recipe, group = self.recipe, self.group
-        if self_critical := epoch > recipe.epochs:
-            done, epochs = epoch - recipe.epochs - 1, recipe.self_critical_epochs
-            peak_rate = recipe.self_critical_rate
-            warmup = min(recipe.warmup_steps, self.epoch_steps // 4)
-            self.step.prepare([[recipe.max_tokens] * SAMPLES], 0)
-            if not done:
-                self.step.optimiser.reset_moments()
-        else:
-            done, epochs = epoch - 1, recipe.epochs
-            peak_rate, warmup = recipe.learning_rate, recipe.warmup_steps
-            self.step.prepare(lengths_of(list(self.tokens.values())), epochs)
+        self.step.prepare(lengths_of(list(self.tokens.values())), recipe.epochs)
 
         # Seeded anew each epoch, so a resumed run draws the same order and the same dropout.
         torch.manual_seed(hash((self.seed, epoch)) % 2**32)
@@ -145,23 +133,20 @@ class Trainer:
         order = [ids[index] for index in torch.randperm(len(ids)).tolist()]
         if not group.is_main:
             torch.manual_seed(torch.initial_seed() + group.rank)
-        title = f"{'+'.join(each.name for each in self.sources)}, epoch {epoch}/{self.last_epoch}"
+        title = f"{'+'.join(each.name for each in self.sources)}, epoch {epoch}/{recipe.epochs}"
         batches = list(batched(order, recipe.batch_images))
         bar = tqdm(batches, title, leave=False, delay=2, mininterval=1, disable=not group.is_main)
 
-        losses = []
-        self.captioner.model.train(not self_critical)
-        for step, batch in enumerate(bar, done * self.epoch_steps):
-            if self_critical:
-                source = self.sources[step % len(self.sources)]
-                losses.append(self._self_critical_backward(batch, source))
-            else:
-                losses.append(self._cross_entropy_backward(batch))
-            self.step.update(peak_rate * linear_schedule(step, epochs * self.epoch_steps, warmup))
+        losses, steps = [], recipe.epochs * self.epoch_steps
+        self.captioner.model.train()
+        for step, batch in enumerate(bar, (epoch - 1) * self.epoch_steps):
+            losses.append(self._backward(batch))
+            share = linear_schedule(step, steps, recipe.warmup_steps)
+            self.step.update(recipe.learning_rate * share)
         self.captioner.model.eval()
         return sum(group.all_gather(torch.stack(losses).mean().item()))
 
-    def _cross_entropy_backward(self, batch: Sequence[str]) -> Tensor:
+    def _backward(self, batch: Sequence[str]) -> Tensor:
         def count_tokens(images: Sequence[str]) -> int:
             return sum(len(ids) - 1 for image in images for ids in self.tokens[image])
 
@@ -170,18 +155,6 @@ class Trainer:
         shard = shard or list(batch[:1])  # a process with no image must still join the all-reduce
         captions = [self.tokens[image] for image in shard]
         return self.step.backward(self.inputs[shard], captions, fraction)
-
-    def _self_critical_backward(self, batch: Sequence[str], source: TokenisedSource) -> Tensor:
-        batch = [image for image in batch if image in source.train]
-        shard = self.group.shard(batch)
-        fraction = len(shard) / max(len(batch), 1)
-        shard = shard or [next(iter(source.train))]
-        inputs = self.inputs[shard]
-        uniforms = torch.rand(len(shard), SAMPLES, self.recipe.max_tokens)
-        samples = self.captioner.sample(self.features(inputs), uniforms, source.start)
-        advantages = list(map(source.reward.advantages, shard, samples))
-        captions = [[[source.start, *ids] for ids in each] for each in samples]
-        return self.step.backward(inputs, captions, fraction, advantages)
 
     def features(self, inputs: Tensor) -> Tensor:
         return inputs if self.recipe.freeze_encoder else self.captioner.features(inputs)

@@ -146,11 +146,6 @@ class Optimiser:
             self._growth_tracker.add_(1).mul_(finite).remainder_(GROWTH_STEPS)
             scale.mul_(torch.where(finite, 1.0 + (self._growth_tracker == 0), 0.5))
 
-    def reset_moments(self) -> None:
-        """Forget the gradients so far, for another objective."""
-        for each in (self.state["exp_avg"], self.state["exp_avg_sq"], self.steps):
-            each.zero_()
-
     @property
     def result(self) -> Tensor:
         """The weights to validate and keep: the running average, if there is one."""

@@ -1,21 +1,14 @@
-"""A source's captions as a training uses them: as tokens, as references and for rewards."""
+"""A source's captions as a training uses them: as tokens and as references."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
-
-import numpy as np
 
 from legenda.captioner.settings import Recipe
 from legenda.captioner.text import Vocabulary
-from legenda.metrics.cider import Frequencies, cider_d
 from legenda.metrics.lexical import Validation, fit_frequencies
-from legenda.metrics.tokens import Tokens, detach_punctuation, words
+from legenda.metrics.tokens import detach_punctuation
 
 Split = Mapping[str, Sequence[str]]  # image id -> captions
-
-# Counted as a word, or else the model learns to stop at "em uma", where any noun would be a risk.
-END = "<end>"
 
 
 class SourceSplits(NamedTuple):
@@ -44,29 +37,3 @@ class TokenisedSource:
         # A handful of images can't tell CIDEr-D which words are rare.
         frequencies = fit_frequencies(source.train.values()) if len(source.val) < 20 else None
         self.validation = Validation(list(source.val.values()), frequencies)
-
-    @cached_property
-    def reward(self) -> "CiderReward":
-        return CiderReward(self.vocabulary, self.train)
-
-
-class CiderReward:
-    """The reward of self-critical training."""
-
-    def __init__(self, vocabulary: Vocabulary, train: Split) -> None:
-        self.vocabulary = vocabulary
-        self.references = {
-            image: [[*words(caption), END] for caption in captions]
-            for image, captions in train.items()
-        }
-        self.frequencies = Frequencies.fit(self.references.values())
-
-    def _words(self, tokens: Sequence[int]) -> Tokens:
-        found = words(self.vocabulary.decode(tokens))
-        return [*found, END] if tokens[-1] == self.vocabulary.end else found
-
-    def advantages(self, image: str, samples: Sequence[Sequence[int]]) -> list[float]:
-        """Each sample's CIDEr-D, less the mean of the image's other samples."""
-        candidates = [self._words(tokens) for tokens in samples]
-        scores = np.array(cider_d(candidates, self.references[image], self.frequencies))
-        return (scores - (scores.sum() - scores) / (len(scores) - 1)).tolist()

@@ -87,33 +87,24 @@ class TrainStep:
     def _forward_backward(self, inputs: Tensor, captions: Packed, add: bool) -> Iterator[Tensor]:
         captioner, recipe = self.captioner, self.recipe
         features = inputs if recipe.freeze_encoder else captioner.encoder(inputs)
-        regularised = captioner.model.training  # self-critical steps score the model as it sampled
-        if regularised and recipe.drop_patches:
+        if recipe.drop_patches:
             kept = max(round(features.shape[1] * (1 - recipe.drop_patches)), 1)
             chosen = torch.rand(features.shape[:2], device=features.device).topk(kept).indices
             features = rows_at(features, chosen)
-        loss = captioner.loss(features, captions, recipe.label_smoothing if regularised else 0.0)
+        loss = captioner.loss(features, captions, recipe.label_smoothing)
         self.optimiser.backward(loss, add)
         yield loss.detach()
 
-    def backward(
-        self,
-        inputs: Tensor,
-        captions: Captions,
-        fraction: float = 1.0,
-        rewards: Sequence[Sequence[float]] | None = None,
-    ) -> Tensor:
+    def backward(self, inputs: Tensor, captions: Captions, fraction: float = 1.0) -> Tensor:
         """Find a batch's gradients, from features if the encoder is frozen, or else from pixels.
 
-        `fraction` is this process's part of the whole batch. `rewards` weigh each caption.
+        `fraction` is this process's part of the whole batch.
         """
         device, losses = self.captioner.device, list[Tensor]()
         token_weight = fraction / sum(map(sum, lengths_of(captions)))
-        rewards = rewards or [[1.0] * len(each) for each in captions]
         for part in self._micro_batches(captions):
-            weights = [token_weight * reward for each in rewards[part] for reward in each]
             rows, packed = to_device(
-                (inputs[part], Packed.of(captions[part], weights, self.shape)), device
+                (inputs[part], Packed.of(captions[part], token_weight, self.shape)), device
             )
             if self.shape:
                 rows = pad_rows(rows, self.shape.images)

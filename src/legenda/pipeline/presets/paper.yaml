@@ -31,8 +31,6 @@ model.recipe:
   drop_patches: 0.0
   average_epochs: 0.0
   all_sources: true
-  self_critical_epochs: 0
-  self_critical_rate: 0.00001
 model.search: {beams: 5, length_penalty: 1.0, samples: 48, temperature: 0.6, precision: null}
 
 study.encoders: [vit, swin, deit]
