@@ -9,7 +9,8 @@ vars:
   - stage: python src/legenda/pipeline/stages
     code: data/pins/code
     pins: data/pins/inputs
-  - data: {translate: {}}  # params.yaml may leave this out
+  - data: {translate: {}}  # params.yaml may leave these out
+  - model: {text: {}}
 
 stages:
   check:
@@ -21,6 +22,7 @@ stages:
     outs:
       - data/checked: &kept {persist: true}
       - data/pins/params: *kept
+      - data/.text/.keep: *kept
       - data/.translations/.keep: *kept
       - models/.trained/study/.keep: *kept
 
@@ -75,6 +77,15 @@ stages:
     outs:
       - data/validated: *kept
       - reports/validation: *kept
+
+  ingest-text:
+    foreach: ${model.text}
+    do:
+      desc: Read a source's captions without pictures, less any of the dataset's own.
+      cmd: ${stage} ingest-text ${key}
+      deps: ['${code}/ingest_text', '${item}', data/validated]
+      params: [sources, data]
+      outs: ['data/.text/${key}.json']
 
   pin:
     desc: Hash each checkpoint and each part of the data.
@@ -133,6 +144,7 @@ stages:
     cmd: ${stage} train own
     deps: &own
       - ${code}/train
+      - data/.text
       - ${pins}/sources
       - ${pins}/parent
       - ${pins}/encoders/${model.encoder}
@@ -218,6 +230,7 @@ stages:
       - ${pins}/test-images
       - ${pins}/sources/${item.source}
       - ${pins}/encoders/${study.nearest_encoder}
+    params: [study.recipe.precision]
     outs: *predictions
 
   outside:
@@ -241,7 +254,7 @@ stages:
 
   score-own:
     cmd: ${stage} score own
-    deps: ['${code}/score', '${pins}/test-images', '${pins}/scorers', data/validated, models/own]
+    deps: ['${code}/score', '${pins}/test-images', '${pins}/scorers', data/validated, data/.text, models/own]
     params: [sources, score, label]
     outs:
       - data/predictions/own: *kept
@@ -266,7 +279,7 @@ stages:
     foreach: ${study.seeds}
     do:
       cmd: ${stage} score own-seed-${item}
-      deps: ['${code}/score', '${pins}/test-images', '${pins}/scorers', data/validated, 'models/own-seed-${item}']
+      deps: ['${code}/score', '${pins}/test-images', '${pins}/scorers', data/validated, data/.text, 'models/own-seed-${item}']
       params: [sources, score]
       outs:
         - data/predictions/own-seed-${item}: *kept

@@ -63,8 +63,10 @@ def _encoder(kind):
             config = hf.CLIPConfig(vision_config=vision, text_config=text)
             return hf.CLIPModel(config), hf.CLIPImageProcessor(**crop)
         case "siglip":
+            tokenizer = word_pieces(CAPTIONS)
+            text |= {"vocab_size": len(tokenizer)}
             config = hf.SiglipConfig(vision_config=vision, text_config=text)
-            return hf.SiglipModel(config), hf.SiglipImageProcessor(size=PICTURE)
+            return hf.SiglipModel(config), hf.SiglipImageProcessor(size=PICTURE), tokenizer
 
 
 def _decoder(kind):

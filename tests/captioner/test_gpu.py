@@ -158,6 +158,6 @@ def test_every_lever_trains_and_captions(tiny, images, split, tmp_path, precisio
     assert curve[-1]["val_loss"] < curve[0]["val_loss"] / 3
     captioner.save(tmp_path)
     loaded = Captioner.load(tmp_path)
-    loaded.frequencies = fit_frequencies(split.values())
+    loaded.consensus.frequencies = fit_frequencies(split.values())
     for options in [{}, *[{"samples": 9, "temperature": 0.3}] * 3]:
         assert loaded.caption(map(images.open, split), **options) == CAPTIONS[1:2] * 4

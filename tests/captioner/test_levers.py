@@ -5,10 +5,13 @@ import torch
 from tiny_models import CAPTIONS, recipe
 
 from legenda.captioner.decoding.consensus import save_frequencies
+from legenda.captioner.encoder import Encoder
+from legenda.captioner.inputs import feature_rows
 from legenda.captioner.model import Captioner
 from legenda.captioner.train.loop import build
 from legenda.captioner.train.step import TrainStep
 from legenda.core.errors import LegendaError
+from legenda.core.loading import training_precision
 from legenda.metrics.lexical import fit_frequencies
 
 
@@ -63,6 +66,33 @@ def test_a_consensus_needs_the_checkpoints_frequencies_and_not_its_batch(
     frequencies = fit_frequencies([CAPTIONS[:2], CAPTIONS[1:], CAPTIONS[:1]])
     save_frequencies(frequencies, tmp_path)
     captioner = Captioner.load(tmp_path)
-    assert captioner.frequencies == frequencies
+    assert captioner.consensus.frequencies == frequencies
     together = captioner.caption(pictures, samples=8)
     assert together == [captioner.caption([each], samples=8)[0] for each in pictures]
+
+
+def test_dropout_replaces_the_decoders_own(tiny):
+    def rates(**changes):
+        captioner = build(tiny("vit"), tiny("bert"), plan := recipe(**changes), [], 0)
+        TrainStep(captioner, plan)
+        return {x.p for x in captioner.model.decoder.modules() if isinstance(x, torch.nn.Dropout)}
+
+    assert (rates(), rates(dropout=0), rates(dropout=0.3)) == ({0.1}, {0}, {0.3})
+
+
+@pytest.mark.parametrize(("has", "chosen"), [({}, "fp32"), ({"avx512_bf16": True}, "bf16")])
+def test_auto_is_bf16_only_on_a_cpu_that_has_it(monkeypatch, has, chosen):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: has, raising=False)
+    assert (training_precision("auto"), training_precision("fp16")) == (chosen, "fp16")
+
+
+def test_a_step_and_features_in_bf16_are_near_those_in_fp32(tiny, images):
+    exact, rough = (one_step(tiny, precision=each)[0].item() for each in ("fp32", "bf16"))
+    assert rough == pytest.approx(exact, rel=0.01)
+    encoder = Encoder.pretrained(tiny("swin"))
+    rough, exact = (
+        feature_rows(encoder, images, images.ids, x)[images.ids] for x in ("bf16", "fp32")
+    )
+    assert not torch.equal(rough, exact)
+    assert torch.cosine_similarity(rough, exact, -1).min() > 0.999

@@ -8,7 +8,20 @@ from legenda.api import export
 from legenda.captioner.decoding.consensus import save_frequencies
 from legenda.captioner.model import Captioner
 from legenda.captioner.settings import Search
+from legenda.captioner.train.corpus import Corpus
+from legenda.captioner.train.sources import SourceSplits, TokenisedSource
 from legenda.metrics.lexical import fit_frequencies
+
+
+def _save_bank(captioner, encoder, folder):
+    train = {str(n): [text] for n, text in enumerate(CAPTIONS)}
+    source = TokenisedSource(SourceSplits("native", train, train), captioner.vocabulary, 12)
+
+    def features(ids):
+        return captioner.features(captioner.encoder.pixels([picture(int(n)) for n in ids]))
+
+    Corpus([source], features, encoder, "fp32").bank(source, captioner.encoder.pooled).save(folder)
+    Search(samples=6, temperature=0.6, neighbours=2, drop_repeats=True).save(folder)
 
 
 @pytest.fixture(scope="session")
@@ -16,7 +29,7 @@ def checkpoint(tmp_path_factory):
     """checkpoint("vit", "bert") is a random pair whose captions vary in words and in length."""
 
     @cache
-    def build(encoder, decoder):
+    def build(encoder, decoder, with_bank=False):
         folder = tmp_path_factory.mktemp(f"{encoder}-{decoder}")
         parts = (write_checkpoint(folder / kind, kind) for kind in (encoder, decoder))
         captioner = Captioner.join(*parts, max_tokens=12, cut_to=CAPTIONS, styles=["native"])
@@ -30,6 +43,8 @@ def checkpoint(tmp_path_factory):
         captioner.save(folder / "model")
         save_frequencies(fit_frequencies([text] for text in CAPTIONS), folder / "model")
         Search(samples=6, temperature=0.6).save(folder / "model")
+        if with_bank:
+            _save_bank(captioner, str(folder / encoder), folder / "model")
         return folder / "model"
 
     return build

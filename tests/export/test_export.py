@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from onnxruntime.quantization import quantize_dynamic
+from tiny_models import CAPTIONS, picture
 from typer.testing import CliRunner
 
 from legenda.api import caption, export
@@ -15,6 +16,7 @@ from legenda.core.records import RunRecord
 from legenda.data.images import pack_images
 from legenda.export import write
 from legenda.export.quantise import round_weights
+from legenda.export.runtime import ExportedCaptioner
 from legenda.pipeline import paths
 
 
@@ -134,3 +136,17 @@ def test_int8_calibrates_on_a_projects_pictures_only_for_its_own_model(
         export(model, "out", int8=True)
     write_json(paths.source_pin("native"), {"dataset": "mine"})
     assert export(model, "out", int8=True).cosine > 0.995
+
+
+@pytest.mark.parametrize("encoder", ["siglip", "swin"])
+def test_an_export_finds_the_checkpoints_neighbours(checkpoint, encoder, tmp_path):
+    export(source := checkpoint(encoder, "bert", with_bank=True), tmp_path / "out")
+    captioner, exported = Captioner.load(source), ExportedCaptioner(tmp_path / "out")
+    pixels = np.stack([captioner.pixels(picture(n)) for n in range(4)])
+    expected, found = captioner.caption_pixels(pixels), exported.caption_pixels(pixels)
+    stored = [captioner.vocabulary.decode(x) for x in captioner.vocabulary.encode(CAPTIONS, 12)]
+    assert [each.text for each in found] == [each.text for each in expected]
+    assert sum(each.text == own for each, own in zip(found, stored, strict=True)) >= 3
+    assert [x.confidence for x in found] == pytest.approx(
+        [x.confidence for x in expected], abs=1e-3
+    )

@@ -17,7 +17,7 @@ from legenda.core.code import code_digest
 from legenda.core.errors import LegendaError
 from legenda.core.files import cache_folder
 from legenda.core.hashing import bytes_digest, digest
-from legenda.core.loading import best_device
+from legenda.core.loading import best_device, training_precision
 from legenda.data.images import ImageStore
 
 SHA256_BYTES = 32
@@ -118,19 +118,28 @@ def pixel_rows(encoder: Encoder, images: ImageStore, ids: Sequence[str]) -> Tens
 
 
 @torch.no_grad()
-def feature_rows(encoder: Encoder, images: ImageStore, ids: Sequence[str]) -> TensorCache:
+def feature_rows(
+    encoder: Encoder, images: ImageStore, ids: Sequence[str], precision: str = "fp32"
+) -> TensorCache:
+    """In fp32, but for a CPU that trains in bf16: there the features are most of the work."""
+    in_bf16 = encoder.model.device.type == "cpu" and training_precision(precision) == "bf16"
+
     def compute(chosen: Sequence[str]) -> Tensor:
-        return encoder(read_pixels(encoder, images, chosen)).cpu()
+        pixels = read_pixels(encoder, images, chosen)
+        with torch.autocast("cpu", torch.bfloat16, enabled=in_bf16):
+            return encoder(pixels).float().cpu()
 
     encoder.model.eval()
-    folder = cache_folder("features") / features_key(encoder)
+    folder = cache_folder("features") / (features_key(encoder) + "-bf16" * in_bf16)
     cache = TensorCache(folder, images, encoder(encoder.blank_pixels())[0].cpu())
     return cache.fill(ids, compute, encoder.batch_size)
 
 
-def pooled_features(checkpoint: str, images: ImageStore, ids: Sequence[str]) -> np.ndarray:
+def pooled_features(
+    checkpoint: str, images: ImageStore, ids: Sequence[str], precision: str = "fp32"
+) -> np.ndarray:
     """[images, width]: the mean of each image's features."""
     encoder = Encoder.pretrained(checkpoint)
     encoder.model.to(best_device())
-    rows = feature_rows(encoder, images, ids)
+    rows = feature_rows(encoder, images, ids, precision)
     return np.stack([rows[[image]][0].mean(0).numpy() for image in ids])

@@ -1,7 +1,6 @@
 """A captioner: an encoder and a decoder, which turn pictures into features and those into text."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property
 from pathlib import Path
 from threading import Lock
 from typing import Any, Self
@@ -13,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from legenda.captioner.decoding.confidence import Caption, confidence
-from legenda.captioner.decoding.consensus import choose, load_frequencies, stratified_uniforms
+from legenda.captioner.decoding.consensus import Consensus, stratified_uniforms
 from legenda.captioner.decoding.decoder import FastDecoder, fast_decoder
 from legenda.captioner.decoding.layouts import Captions, Packed
 from legenda.captioner.decoding.stock import StockDecoder
@@ -26,7 +25,6 @@ from legenda.captioner.text import Vocabulary
 from legenda.core.batching import batched
 from legenda.core.errors import LegendaError
 from legenda.core.loading import DTYPES, best_device
-from legenda.metrics.cider import Frequencies
 
 # Another encoder's forward pass may read a tensor's value, which a CUDA graph cannot.
 CAPTURABLE_ENCODERS = {"vit", "deit", "swin", "dinov2", "clip_vision_model", "siglip_vision_model"}
@@ -42,7 +40,7 @@ class Captioner:
         self.parameters = sum(weight.numel() for weight in model.parameters())
         self.encoder = Encoder(model.encoder, processor)
         self.decoder = fast_decoder(model) or StockDecoder(model)
-        self.checkpoint = ""  # the one that it was loaded from
+        self.consensus = Consensus(vocabulary.decode)
         self._tables = TokenTables(model.decoder, vocabulary.kept)
         model.to(best_device()).eval()
         self._embedding, self._graphs = self._tables.weights[0], GraphCache(model)
@@ -72,7 +70,7 @@ class Captioner:
     def load(cls, checkpoint: str | Path, precision: str | None = None) -> Self:
         """The checkpoint's weights, set to the search that it was scored by."""
         captioner = cls(*load_checkpoint(str(checkpoint)))
-        captioner.checkpoint, search = str(checkpoint), Search.load(str(checkpoint))
+        captioner.consensus.checkpoint, search = str(checkpoint), Search.load(str(checkpoint))
         captioner.generation = captioner.generation.changed(**search.options)
         return captioner.set_precision(precision or search.precision)
 
@@ -169,18 +167,16 @@ class Captioner:
         generation = self.generation.changed(start=start, temperature=temperature)
         return list(map(_unpadded, self._decode(features, generation, uniforms)))
 
-    @cached_property
-    def frequencies(self) -> Frequencies:
-        return load_frequencies(self.checkpoint)
+    @torch.no_grad()
+    def pooled(self, features: Tensor) -> np.ndarray:
+        return self.encoder.pooled(features).float().cpu().numpy()
 
     def _consensus(self, features: Tensor, generation: Generation) -> list[list[int]]:
-        frequencies, found = self.frequencies, []
         uniforms = torch.from_numpy(stratified_uniforms(generation.samples, generation.max_tokens))
         uniforms = uniforms.repeat(len(features), 1, 1)
-        for drawn in self.sample(features, uniforms, generation.start, generation.temperature):
-            texts = map(cache(self.vocabulary.decode), map(tuple, drawn))  # many are the same
-            found.append(drawn[choose(list(texts), frequencies)])
-        return found
+        drawn = self.sample(features, uniforms, generation.start, generation.temperature)
+        pooled = self.pooled(features) if generation.neighbours else None
+        return self.consensus.choose_all(drawn, generation, pooled)
 
     def search(self, features: Tensor, **options: Any) -> list[list[int]]:
         """Each image's tokens."""

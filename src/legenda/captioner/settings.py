@@ -28,14 +28,17 @@ class Recipe(Settings):
     cut_vocabulary: bool
     select_by: Literal["cider_d", "rouge_l"]
     validation_beams: int = Field(ge=1, le=50)
-    precision: Precision
+    precision: Precision | Literal["auto"]
     detach_punctuation: bool = False  # learn "rua ." for "rua.", as the paper's models did
     # The paper has none of these, so each is off unless a recipe names it.
     cross_attention_rate: PositiveFloat = 1.0
+    dropout: float | None = Field(None, ge=0, lt=1)  # None keeps the decoder's own
     label_smoothing: float = Field(0.0, ge=0, lt=1)
     drop_patches: float = Field(0.0, ge=0, lt=1)
     average_epochs: NonNegativeFloat = 0.0
     all_sources: bool = False
+    text_passes: float = Field(1.0, ge=0, le=100)  # over the captions without pictures, if any
+    caption_bank: bool = False  # keep the captions in the checkpoint, for a search by neighbours
 
 
 class SearchOptions(Settings):
@@ -45,6 +48,10 @@ class SearchOptions(Settings):
     length_penalty: float = Field(default=1.0, ge=-10, le=10)
     samples: int = Field(default=0, ge=0, le=256)  # if any, their consensus replaces beam search
     temperature: float = Field(default=0.7, ge=0.05, le=2)
+    # These three shape a consensus, and beam search has no use for them.
+    neighbours: int = Field(default=0, ge=0, le=100)  # from the checkpoint's caption bank
+    drop_repeats: bool = False
+    min_words: int = Field(default=0, ge=0, le=256)
 
     def changed(self, **changes: Any) -> Self:
         """A checked copy. None leaves a field as it is, and a key of beam search asks for that."""

@@ -48,7 +48,9 @@ def start_and_end(tokenizer: Any) -> tuple[int, int]:
 
 def pieces(tokenizer: Any, captions: Sequence[str]) -> list[list[int]]:
     """Token ids with no special ones, even for a caption that spells out "[SEP]"."""
-    return tokenizer(list(captions), add_special_tokens=False, split_special_tokens=True).input_ids
+    how = {"add_special_tokens": False, "split_special_tokens": True}
+    parts = batched(captions, 4096)  # the tokenizer's own results are large
+    return [ids for part in parts for ids in tokenizer(part, **how).input_ids]
 
 
 def style_token(source: str) -> str:
@@ -86,8 +88,7 @@ class Vocabulary:
         row, first = self._row, self.start if start is None else start
         return [
             [first, *[row[token] for token in ids if token in row][: max_tokens - 1], self.end]
-            for part in batched(captions, 4096)  # the tokenizer's own results are large
-            for ids in pieces(self.tokenizer, part)
+            for ids in pieces(self.tokenizer, captions)
         ]
 
     def decode(self, rows: Sequence[int]) -> str:

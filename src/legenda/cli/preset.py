@@ -14,6 +14,10 @@ def command(
         str | None, typer.Option(help="Its columns' names, as in image=foto,caption=texto.")
     ] = None,
     encoding: Annotated[str | None, typer.Option(help="Its encoding, such as cp1252.")] = None,
+    text: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SOURCE=FILE", help="Further captions of a source, without photos."),
+    ] = None,
     trust_remote_code: Annotated[
         bool, typer.Option("--trust-remote-code", help="Allow the VLMs' code, at today's commits.")
     ] = False,
@@ -32,6 +36,7 @@ def command(
         trust_remote_code=trust_remote_code,
         columns=parse_columns(columns),
         encoding=encoding,
+        text=dict(map(_source_and_file, text or [])),
     )
     for key, *values in changes:
         old, new = (json.dumps(value, ensure_ascii=False) for value in values)
@@ -45,3 +50,10 @@ def command(
         )
     ask_for_trust(params, name)
     print("Run `dvc repro` next." if changes else f"params.yaml already holds the {name} preset.")
+
+
+def _source_and_file(given: str) -> tuple[str, Path]:
+    source, _, file = given.partition("=")
+    if not file:
+        raise typer.BadParameter("name the source too, as in native=more.txt", param_hint="--text")
+    return source, Path(file).expanduser()

@@ -80,3 +80,13 @@ def load_pretrained(kind: Any, checkpoint: str, may_lack: Sequence[str] = (), **
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def training_precision(asked: str) -> str:
+    """`auto` is the fastest that the hardware has. Most CPUs only imitate bf16, and slowly."""
+    if asked != "auto":
+        return asked
+    if best_device().type == "cuda":
+        return "fp16"
+    has = torch.cpu.get_capabilities()
+    return "bf16" if has.get("avx512_bf16") or has.get("amx_bf16") else "fp32"

@@ -1,4 +1,4 @@
-"""A captioner's three ONNX graphs, traced from the code that trains it and searches with it."""
+"""A captioner's ONNX graphs, traced from the code that trains it and searches with it."""
 
 import io
 import warnings
@@ -84,6 +84,11 @@ def _trace(
 def encoder_graph(encoder: Encoder, pixels: Tensor) -> onnx.ModelProto:
     """One image's bytes to its features. A CPU gains nothing from a batch of images."""
     return _trace(encoder.__call__, encoder.model, {"pixels": pixels}, ["features"])
+
+
+def pooling_graph(encoder: Encoder, features: Tensor) -> onnx.ModelProto:
+    """One image's features to the vector that finds its neighbours."""
+    return _trace(encoder.pooled, encoder.model, {"features": features}, ["pooled"])
 
 
 def _transposed_memory(decoder: FastDecoder, features: Tensor) -> list[Tensor]:

@@ -1,7 +1,6 @@
 """An exported captioner, on ONNX Runtime. Nothing that this file imports needs torch."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,15 +10,15 @@ from PIL.Image import Image
 from tokenizers import Tokenizer
 
 from legenda.captioner.decoding.confidence import Caption, confidence
-from legenda.captioner.decoding.consensus import choose, load_frequencies, stratified_uniforms
+from legenda.captioner.decoding.consensus import Consensus, stratified_uniforms
 from legenda.captioner.settings import Generation, Search
 from legenda.core.errors import LegendaError
 from legenda.export.folder import Config
 from legenda.export.search import Hypothesis, PrefixTree, beam_search, sample, score
 from legenda.export.sessions import cores, open_session
-from legenda.metrics.cider import Frequencies
 
 GRAPHS = ["encoder.onnx", "memory.onnx", "step.onnx"]
+POOLING = "pooling.onnx"  # only beside a caption bank
 TOKENIZER = "tokenizer.json"
 MAX_WORKERS = 8  # each holds its own pictures' keys and values
 
@@ -30,7 +29,8 @@ class ExportedCaptioner:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         self.config = config = Config.load(self.folder)
-        for file in (self.folder / name for name in [*GRAPHS, TOKENIZER]):
+        pools = POOLING in config.files
+        for file in (self.folder / name for name in [*GRAPHS, TOKENIZER, *[POOLING] * pools]):
             if not config.has_written(file):  # a graph with damaged weights would still run
                 raise LegendaError(f"{file} is missing or damaged. Copy it, or export, again")
         self._workers = min(cores(), MAX_WORKERS)
@@ -38,12 +38,10 @@ class ExportedCaptioner:
             open_session(self.folder / name, cores() // self._workers) for name in GRAPHS
         )
         self._tokenizer = Tokenizer.from_file(str(self.folder / TOKENIZER))
+        self._pooling = open_session(self.folder / POOLING, 1) if pools else None
+        self.consensus = Consensus(self._tokenizer.decode, str(folder))
         tokens = config.model_dump(include={"start", "end", "max_tokens"})
         self.generation = Generation(**tokens, **Search.load(str(folder)).options)
-
-    @cached_property
-    def frequencies(self) -> Frequencies:
-        return load_frequencies(str(self.folder))
 
     def batch_size(self, **options: Any) -> int:
         """For each worker, enough prefixes at each step to repay reading the decoder's weights."""
@@ -63,25 +61,32 @@ class ExportedCaptioner:
         memory = map(np.concatenate, zip(*each, strict=True))
         return PrefixTree(self._step, dict(zip(names, memory, strict=True)))
 
-    def _text(self, caption: Hypothesis) -> str:
-        return self._tokenizer.decode([token for token, _ in caption])
+    def _pooled(self, features: np.ndarray) -> np.ndarray:
+        if not self._pooling:
+            raise LegendaError(f"{self.folder} has no caption bank, so it has no neighbours")
+        return np.concatenate([self._pooling.run(None, {"features": x[None]})[0] for x in features])
 
-    def _search(self, tree: PrefixTree, generation: Generation) -> list[Hypothesis]:
+    def _search(self, features: np.ndarray, generation: Generation) -> list[Hypothesis]:
+        tree = self._tree(features)
         if not generation.samples:
             return beam_search(tree, generation)
         uniforms = stratified_uniforms(generation.samples, generation.max_tokens)
-        return [
-            drawn[choose(list(map(self._text, drawn)), self.frequencies)]
-            for drawn in sample(tree, generation, uniforms)
-        ]
+        drawn = sample(tree, generation, uniforms)
+        tokens = [list(map(_tokens, samples)) for samples in drawn]
+        pooled = self._pooled(features) if generation.neighbours else None
+        chosen = self.consensus.choose_all(tokens, generation, pooled)
+        if pooled is None:
+            return [drawn[n][tokens[n].index(each)] for n, each in enumerate(chosen)]
+        scores = score(tree.restarted(), generation.start, chosen)  # a neighbour's has none yet
+        return [list(zip(*each, strict=True)) for each in zip(chosen, scores, strict=True)]
 
     def caption_features(self, features: np.ndarray, **options: Any) -> list[Caption]:
-        found = self._search(self._tree(features), self.generation.changed(**options))
-        tokens = [[token for token, _ in each] for each in found]
+        found = self._search(features, self.generation.changed(**options))
+        tokens = list(map(_tokens, found))
         blind = score(self._tree(np.zeros_like(features[:1])), self.generation.start, tokens)
         return [
-            Caption(self._text(each).strip(), confidence([seeing for _, seeing in each], without))
-            for each, without in zip(found, blind, strict=True)
+            Caption(self._tokenizer.decode(ids).strip(), confidence([x for _, x in each], without))
+            for ids, each, without in zip(tokens, found, blind, strict=True)
         ]
 
     def caption_pixels(self, pixels: np.ndarray, **options: Any) -> list[Caption]:
@@ -93,3 +98,7 @@ class ExportedCaptioner:
         parts = np.array_split(pixels, min(self._workers, len(pixels)))
         with ThreadPoolExecutor(len(parts)) as pool:
             return list(chain.from_iterable(pool.map(caption, parts)))
+
+
+def _tokens(caption: Hypothesis) -> list[int]:
+    return [token for token, _ in caption]

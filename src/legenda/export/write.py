@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 from tokenizers.models import WordLevel
 from tqdm import tqdm
 
-from legenda.captioner.decoding import consensus
+from legenda.captioner.decoding import bank, consensus
 from legenda.captioner.decoding.decoder import FastDecoder
 from legenda.captioner.model import Captioner
 from legenda.captioner.settings import Search
@@ -23,10 +23,10 @@ from legenda.core.hashing import file_digest
 from legenda.data.images import load_image
 from legenda.export.check import Drift, measure_drift
 from legenda.export.folder import Config, replacing_export
-from legenda.export.graphs import encoder_graph, memory_graph, step_graph
+from legenda.export.graphs import encoder_graph, memory_graph, pooling_graph, step_graph
 from legenda.export.pixels import Resizing
 from legenda.export.quantise import quantise
-from legenda.export.runtime import GRAPHS, TOKENIZER, ExportedCaptioner
+from legenda.export.runtime import GRAPHS, POOLING, TOKENIZER, ExportedCaptioner
 
 ENCODERS = {"vit", "deit", "swin", "dinov2", "clip_vision_model", "siglip_vision_model"}
 CHECKED = 4  # pictures; they are kept out of the calibration
@@ -55,9 +55,11 @@ def write_export(checkpoint: str, out: Path, int8: bool, photos: Sequence[Path |
                 onnx.save(graph, draft / name)
             _cut_tokenizer(captioner.vocabulary).save(str(draft / TOKENIZER))
             Search.load(checkpoint).model_copy(update={"precision": None}).save(draft)
-            for name in (consensus.FILE, "run.json"):
+            for name in (consensus.FILE, bank.FILE, "run.json"):
                 if file := optional_file(checkpoint, name):
                     shutil.copyfile(file, draft / name)
+            if (draft / bank.FILE).exists():
+                onnx.save(pooling_graph(captioner.encoder, features), draft / POOLING)
             tokens = captioner.generation.model_dump(include={"start", "end", "max_tokens"})
             files = {file.name: file_digest(file) for file in sorted(draft.iterdir())}
             Config(int8=int8, resizing=resizing, files=files, **tokens).save(draft)

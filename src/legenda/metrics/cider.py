@@ -101,8 +101,12 @@ def cider_d(
     return list(map(Targets(references, frequencies).score, candidates))
 
 
-def agreement(captions: Sequence[Tokens], frequencies: Frequencies) -> np.ndarray:
+def agreement(
+    captions: Sequence[Tokens], frequencies: Frequencies, votes: np.ndarray | None = None
+) -> np.ndarray:
     """Each caption's CIDEr-D with all the others as its references, in linear time.
+
+    `votes` weigh the captions as references, and add up to 1. Without them, all count alike.
 
     With an n-gram's first, second, ... occurrence as features of their own, the clipped overlap
     is a plain dot product. So all references of one length can be added into a single vector.
@@ -123,7 +127,7 @@ def agreement(captions: Sequence[Tokens], frequencies: Frequencies) -> np.ndarra
     # One entry for each feature of each caption.
     row, column = np.repeat(np.arange(len(captions)), sizes), np.asarray(columns)
     as_candidate = np.asarray(units)
-    as_reference = as_candidate * counts
+    as_reference = as_candidate * counts * (1 if votes is None else votes[row])
     distinct, group = np.unique(lengths, return_inverse=True)
     entry_group = group[row]
     totals = np.zeros(len(captions))
@@ -133,7 +137,7 @@ def agreement(captions: Sequence[Tokens], frequencies: Frequencies) -> np.ndarra
         others = pooled[column] - as_reference * chosen
         penalties = np.array([_length_penalty(gap) for gap in distinct - length])
         totals += penalties[group] * np.bincount(row, as_candidate * others, len(captions))
-    return SCALE * totals / max(len(captions) - 1, 1)
+    return SCALE * totals / (max(len(captions) - 1, 1) if votes is None else 1)
 
 
 def _like_ptb(text: str) -> Tokens:

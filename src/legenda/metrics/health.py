@@ -1,6 +1,7 @@
 """Signs of trouble in a system's captions that the scores hide."""
 
 from collections.abc import Container, Iterable, Sequence
+from itertools import pairwise
 from statistics import fmean
 
 from legenda.metrics.tokens import Tokens, words
@@ -13,6 +14,7 @@ TITLES = {
     "distinct_share": "Distinct captions",
     "copied_share": "Copied from training",
     "dangling_share": "Ending in a dangling word",
+    "repeated_share": "Repeating a phrase",
 }
 
 # Articles, prepositions, their contractions and conjunctions: what a cut-off caption ends with.
@@ -24,6 +26,16 @@ _DANGLING = """
     e ou mas que enquanto como onde cujo cuja seu sua seus suas
 """
 DANGLING = frozenset(_DANGLING.split())
+
+
+def repeats_a_phrase(caption: Tokens) -> bool:
+    """A pair of content words said twice, or one said twice running: "capacete e capacete"."""
+    places = [place for place, word in enumerate(caption) if word not in DANGLING]
+    pairs = [(caption[i], caption[j]) for i, j in pairwise(places)]
+    return len(set(pairs)) < len(pairs) or any(
+        caption[i] == caption[j] and caption[i + 1 : j] != ["a"]  # "lado a lado" is sound
+        for i, j in pairwise(places)
+    )
 
 
 def known_captions(captions: Iterable[str]) -> set[tuple[str, ...]]:
@@ -46,4 +58,5 @@ def health(
         "distinct_share": len({tuple(c) for c in captions if c}) / len(captions),
         "copied_share": copied,
         "dangling_share": fmean(bool(c) and c[-1] in DANGLING for c in captions),
+        "repeated_share": fmean(map(repeats_a_phrase, captions)),
     }

@@ -5,6 +5,7 @@ and since stages depend on these folders whole, every clone would be out of date
 """
 
 import shutil
+from collections.abc import Container
 from pathlib import Path
 
 from legenda.pipeline import paths
@@ -39,9 +40,14 @@ def clear_former_outputs(params: Params) -> None:
             if folder.name not in named:
                 clear(folder)
 
-    for file in paths.TRANSLATIONS.glob("*.json"):
-        if file.stem not in params.data.translate:
-            file.unlink()
+    made: dict[Path, Container[str]] = {
+        paths.TRANSLATIONS: params.data.translate,
+        paths.TEXT_ONLY: params.model.text,
+    }
+    for folder, sources in made.items():
+        for file in folder.glob("*.json"):
+            if file.stem not in sources:
+                file.unlink()
 
     kept = {paths.predictions(system) for system in baselines(params)}
     kept |= set(predictions_of_0_2_0(params))  # `score` clears these, once it has the new ones

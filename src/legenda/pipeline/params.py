@@ -43,6 +43,19 @@ class Model(Settings):
     recipe: Recipe
     search: Search
     start_from: Annotated[str, StringConstraints(min_length=1)] | None = None
+    text: dict[Name, Path] = Field(default={})  # source -> captions without pictures
+
+    @model_validator(mode="after")
+    def _text_is_used(self) -> Self:
+        recipe = self.recipe
+        if self.text and recipe.text_passes and not recipe.freeze_encoder:
+            raise ValueError(
+                "only a frozen encoder can learn from text. Set recipe.freeze_encoder, or keep the"
+                " text for the caption bank alone with recipe.text_passes: 0"
+            )
+        if self.text and not (recipe.text_passes or recipe.caption_bank):
+            raise ValueError("nothing uses text without recipe.text_passes or recipe.caption_bank")
+        return self
 
 
 class Budget(Settings):
@@ -84,6 +97,10 @@ class Params(Settings):
         _choose("study.nearest_encoder", [study.nearest_encoder], self.encoders)
         _choose("study.vlms", study.vlms, self.vlms)
         _choose("data.translate", self.data.translate, self.sources)
+        _choose("model.text", self.model.text, self.sources)
+        for key, section in (("model", self.model), ("study", study)):
+            if section.search.neighbours and not section.recipe.caption_bank:
+                raise ValueError(f"{key}.search.neighbours needs {key}.recipe.caption_bank: true")
         _distinct("sources", self.sources)
         _distinct("study.seeds", map(str, study.seeds))
         if study.seeds and not (study.encoders and study.decoders):
@@ -139,6 +156,7 @@ class Params(Settings):
         inputs = {"data.folder": self.data.folder}
         inputs |= {f"study.outside.{name}": file for name, file in self.study.outside.items()}
         inputs |= {f"data.translate.{name}": file for name, file in self.data.english_files.items()}
+        inputs |= {f"model.text.{name}": file for name, file in self.model.text.items()}
         outputs = [*RESERVED, *(BASELINES / name / "captions.json" for name in self.study.outside)]
         for (key, path), output in product(inputs.items(), outputs):
             here, there = path.resolve(), output.resolve()

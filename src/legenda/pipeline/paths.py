@@ -19,6 +19,7 @@ SEEN_PIN = INPUT_PINS / "seen-by-parent"
 IMAGES = Path("data/images/packed")
 CAPTIONS = Path("data/captions/tables")
 TRANSLATIONS = Path("data/.translations")
+TEXT_ONLY = Path("data/.text")
 VALIDATED = Path("data/validated")
 
 MODELS = Path("models")
@@ -40,6 +41,7 @@ SUMMARY = REPORTS / "summary.json"
 RESERVED = [
     IMAGES.parent,
     CAPTIONS.parent,
+    TEXT_ONLY,
     VALIDATED,
     CODE_PINS.parent,
     TRAINED,
@@ -54,6 +56,10 @@ def validated(source: str) -> Path:
 
 def translations(source: str) -> Path:
     return TRANSLATIONS / f"{source}.json"
+
+
+def text_only(source: str) -> Path:
+    return TEXT_ONLY / f"{source}.json"
 
 
 def source_pin(source: str) -> Path:

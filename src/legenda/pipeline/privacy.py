@@ -19,6 +19,7 @@ def keep_out_of_git(params: Params) -> list[Path]:
     inputs = [
         params.data.folder,
         *params.study.outside.values(),
+        *params.model.text.values(),
         *params.data.english_files.values(),
     ]
     inputs += [part.path for part in params.demo.values()]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from legenda.core.files import read_json
-from legenda.core.records import SplitCaptions
+from legenda.core.records import SplitCaptions, SystemId
 from legenda.pipeline import paths
 from legenda.pipeline.params import Params
 
@@ -15,3 +15,10 @@ def load_splits(params: Params) -> dict[str, SplitCaptions]:
 def images_in(sources: Mapping[str, SplitCaptions], split: str) -> list[str]:
     """Those of any source. Every system captions all of the test split's."""
     return list(dict.fromkeys(image for splits in sources.values() for image in splits[split]))
+
+
+def text_of(params: Params, model: SystemId) -> dict[str, dict[str, list[str]]]:
+    """Its sources' captions without pictures. The budget study counts captions, so it gets none."""
+    if not model.lane.startswith("own"):
+        return {}
+    return {x: read_json(paths.text_only(x)) for x in model.sources if x in params.model.text}

@@ -20,6 +20,7 @@ from legenda.pipeline.outputs import link_tree
 from legenda.pipeline.params import Params
 from legenda.pipeline.parent import pinned_parent
 from legenda.pipeline.pins import checkpoint_pin, pinned, pins_digest
+from legenda.pipeline.splits import text_of
 from legenda.pipeline.systems import lanes, models, settings_of
 
 if TYPE_CHECKING:
@@ -46,6 +47,9 @@ def run_record(
     }
     if _is_by_own_recipe(params, model) and (pin := read_json(paths.PARENT_PIN)):
         settings |= {"start_from": pin["fixed"], "parent_version": pin["version"]}
+    if text := text_of(params, model):
+        count = sum(len(captions) for each in text.values() for captions in each.values())
+        settings |= {"text_captions": count, "text_hash": digest(text)}
     settings |= changes
     inputs = pins_digest(
         paths.CODE_PINS / stage,
@@ -83,10 +87,12 @@ def job_for(params: Params, styles: Styles) -> "TrainingJob":
     parent = pinned_parent(params) if _is_by_own_recipe(params, first) else ""
     if parent:
         require_architecture(parent, encoder, decoder, recipe.decoder_layers)
-    outputs = []
+    outputs, text = [], text_of(params, first)
     for model, record in styles.items():
         splits = read_json(paths.validated(model.source))
-        source = SourceSplits(model.source, splits["train"], splits["val"])
+        source = SourceSplits(
+            model.source, splits["train"], splits["val"], text.get(model.source, {})
+        )
         outputs.append(Output(source, record, paths.trained(model)))
     images, state = ImageStore(paths.IMAGES), paths.training_state(outputs[0].record)
     return TrainingJob(encoder, decoder, recipe, first.seed, images, outputs, state, parent)

@@ -1,21 +1,30 @@
 """Consensus decoding: of many sampled captions, the one with the best CIDEr-D against the rest.
 
+The captions of the picture's neighbours in a caption bank may stand and vote beside them.
 This file needs no torch.
 """
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
+from legenda.captioner.decoding.bank import CaptionBank
+from legenda.captioner.settings import SearchOptions
 from legenda.core.checkpoints import require
 from legenda.core.errors import LegendaError
 from legenda.core.files import read_json, write_json
 from legenda.metrics.cider import Frequencies, agreement
+from legenda.metrics.health import repeats_a_phrase
 from legenda.metrics.tokens import words
 
 FILE = "ngrams.json"  # in a checkpoint: how rare each n-gram is in its training captions
+
+# With neighbours. These were chosen on validation photos: see docs/recipe.md.
+NEIGHBOURS_SHARE = 0.75  # of the votes
+NEARNESS = 0.05  # a neighbour whose cosine is this much lower gets 1/e of the vote
+COSINE_WEIGHT = 3.0  # of a candidate's own cosine with the picture, beside its CIDEr-D
 
 
 def stratified_uniforms(samples: int, steps: int) -> np.ndarray:
@@ -29,9 +38,60 @@ def stratified_uniforms(samples: int, steps: int) -> np.ndarray:
     return (order.argsort(0, kind="stable").astype(np.float32) + jitter) / samples
 
 
-def choose(samples: Sequence[str], frequencies: Frequencies) -> int:
-    """The place of the consensus among one image's samples."""
-    return int(agreement(list(map(cache(words), samples)), frequencies).argmax())
+class Consensus:
+    """Chooses among a picture's samples by a checkpoint's files, each read when first needed."""
+
+    def __init__(self, decode: Callable[[Sequence[int]], str], checkpoint: str = "") -> None:
+        self.decode, self.checkpoint = decode, checkpoint
+
+    @cached_property
+    def frequencies(self) -> Frequencies:
+        return load_frequencies(self.checkpoint)
+
+    @cached_property
+    def bank(self) -> CaptionBank:
+        return CaptionBank.load(self.checkpoint)
+
+    def choose_all(
+        self, drawn: Sequence[Sequence[list[int]]], search: SearchOptions, pooled: np.ndarray | None
+    ) -> list[list[int]]:
+        """Each picture's tokens. With the pictures' pooled vectors, they may be a neighbour's."""
+        return [
+            self._choose(samples, search, None if pooled is None else pooled[index])
+            for index, samples in enumerate(drawn)
+        ]
+
+    def _choose(
+        self, samples: Sequence[list[int]], search: SearchOptions, pooled: np.ndarray | None
+    ) -> list[int]:
+        said = cache(lambda tokens: words(self.decode(tokens)))  # many samples are the same
+        candidates, captions = list(samples), [said(tuple(each)) for each in samples]
+        if pooled is None:
+            scores = agreement(captions, self.frequencies)
+        else:
+            picture = self.bank.locate(pooled)
+            stored, cosines = self.bank.nearest(picture, search.neighbours)
+            candidates += stored
+            captions += [said(tuple(each)) for each in stored]
+            scores = agreement(captions, self.frequencies, _votes(len(samples), cosines))
+            scores += COSINE_WEIGHT * self.bank.cosines(picture, captions)
+        # A rule gives way if no candidate keeps it.
+        ranks = [
+            (
+                not (search.drop_repeats and repeats_a_phrase(caption)),
+                len(caption) >= search.min_words,
+                score,
+            )
+            for caption, score in zip(captions, scores.tolist(), strict=True)
+        ]
+        return candidates[ranks.index(max(ranks))]
+
+
+def _votes(samples: int, cosines: np.ndarray) -> np.ndarray:
+    """Of the samples, and then of the neighbours' captions, of which the nearest count most."""
+    nearness = np.exp((cosines - cosines.max()) / NEARNESS)
+    own = np.full(samples, (1 - NEIGHBOURS_SHARE) / samples)
+    return np.concatenate([own, NEIGHBOURS_SHARE * nearness / nearness.sum()])
 
 
 def save_frequencies(frequencies: Frequencies, folder: Path) -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding, embedding_bag
+from torch.nn.functional import dropout, embedding, embedding_bag
 from torch.nn.functional import scaled_dot_product_attention as attend
 
 from legenda.captioner.fast.compiling import suits_kernels
@@ -50,6 +50,18 @@ def rows_at(table: Tensor, chosen: Tensor) -> Tensor:
 def plain_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
     """[images, heads, beams, head width] -> [images * beams, width]"""
     return join_heads(attend(query, key, value, mask))
+
+
+def _training_attention(
+    query: Tensor, key: Tensor, value: Tensor, p: float, causal: bool = False
+) -> Tensor:
+    if not (query.is_cpu and query.dtype == torch.bfloat16):
+        return join_heads(attend(query, key, value, dropout_p=p, is_causal=causal))
+    # In bf16 the backward pass of a CPU's own kernel takes as long as the rest of the step.
+    scores = query * query.shape[-1] ** -0.5 @ key.mT
+    if causal:
+        scores = scores + scores.new_full(scores.shape[-2:], -torch.inf).triu(1)
+    return join_heads(dropout(scores.softmax(-1), p) @ value)
 
 
 def _zero_padded(values: Sequence[float] | np.ndarray, count: int, kind: type) -> Tensor:
@@ -145,11 +157,11 @@ class Packed(NamedTuple):
         heads = memory.keys.shape[1]
         q, k, v = (split_heads(x, heads) for x in self.by_caption.pad(qkv).chunk(3, -1))
         # Padding comes last in each row, so the causal mask hides it too.
-        return self.by_caption.pack(join_heads(attend(q, k, v, dropout_p=p, is_causal=True)))
+        return self.by_caption.pack(_training_attention(q, k, v, p, causal=True))
 
     def attend_image(self, memory: KeyValues, query: Tensor, p: float) -> Tensor:
         rows = split_heads(self.by_image.pad(query), memory.keys.shape[1])
-        return self.by_image.pack(join_heads(attend(rows, memory.keys, memory.values, dropout_p=p)))
+        return self.by_image.pack(_training_attention(rows, memory.keys, memory.values, p))
 
 
 class AttentionProbe(Packed):

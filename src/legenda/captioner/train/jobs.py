@@ -19,7 +19,7 @@ from legenda.captioner.seen import SeenImages
 from legenda.captioner.settings import Recipe
 from legenda.captioner.train.distributed import ProcessGroup, process_group
 from legenda.captioner.train.loop import Trainer, build
-from legenda.captioner.train.sources import SourceSplits
+from legenda.captioner.train.sources import SourceSplits, with_learnable_text
 from legenda.captioner.train.state import Progress
 from legenda.core.allocator import reuse_freed_memory
 from legenda.core.files import whole_or_nothing
@@ -89,11 +89,11 @@ def _cache_features(jobs: Sequence[TrainingJob]) -> None:
     else:
         encoder = Encoder.pretrained(first.encoder)
     ids = [image for job in jobs for each in job.sources for image in [*each.train, *each.val]]
-    feature_rows(encoder, first.images, ids)
+    feature_rows(encoder, first.images, ids, first.recipe.precision)
 
 
 def _train(job: TrainingJob, track: Tracker, group: ProcessGroup) -> None:
-    sources = job.sources
+    sources = with_learnable_text(job.sources, job.decoder, job.recipe.max_tokens)
     with ExitStack() as stack:
         loggers = {}
         if group.is_main:
@@ -107,7 +107,7 @@ def _train(job: TrainingJob, track: Tracker, group: ProcessGroup) -> None:
                 loggers[source](epoch)
 
         captioner = build(job.encoder, job.decoder, job.recipe, sources, job.seed, job.parent)
-        trainer = Trainer(captioner, job.images, sources, job.recipe, job.seed, group)
+        trainer = Trainer(captioner, job.images, sources, job.recipe, job.seed, group, job.encoder)
         progress = trainer.fit(job.state, log)
         if group.is_main:
             seen = SeenImages.load(job.parent) if job.parent else SeenImages()
@@ -123,14 +123,17 @@ def _print_epoch(title: str, epoch: Epoch) -> None:
 
 
 def _save(trainer: Trainer, progress: Progress, output: Output, seen: SeenImages) -> None:
-    source = output.source.as_learned(trainer.recipe)
+    source = next(each for each in trainer.sources if each.name == output.source.name)
     trainer.select_best(progress, source.name)
     shutil.rmtree(output.folder, ignore_errors=True)
     with whole_or_nothing(output.folder) as draft:
         trainer.captioner.save(draft)
         save_frequencies(fit_frequencies(source.train.values()), draft)
+        if trainer.recipe.caption_bank:
+            trainer.corpus.bank(source, trainer.captioner.encoder.pooled).save(draft)
         seen.save(draft)
         results = {
+            "params": output.record.params | {"precision": trainer.step.precision},
             "curve": [Epoch.model_validate(each) for each in progress.curves[source.name]],
             "best_epoch": progress.best_epochs[source.name],
             "seconds": progress.seconds,

@@ -16,7 +16,7 @@ from legenda.captioner.model import Captioner
 from legenda.captioner.settings import Recipe
 from legenda.captioner.train.distributed import SINGLE_PROCESS, ProcessGroup
 from legenda.captioner.train.optimiser import Optimiser, ParamGroup
-from legenda.core.loading import DTYPES
+from legenda.core.loading import DTYPES, training_precision
 
 # Images seen, times parameters: at the paper's size, 100,000 images repay a minute of compiling.
 WORK_THAT_REPAYS_COMPILING = 100_000 * 170e6
@@ -45,9 +45,13 @@ class TrainStep:
         self.captioner, self.recipe, self.group = captioner, recipe, group
         captioner.model.encoder.requires_grad_(not recipe.freeze_encoder)
         average_steps = recipe.average_epochs * epoch_steps
+        self.precision = training_precision(recipe.precision)
         self.optimiser = Optimiser(
-            _param_groups(captioner, recipe), DTYPES[recipe.precision], average_steps
+            _param_groups(captioner, recipe), DTYPES[self.precision], average_steps
         )
+        for module in captioner.model.decoder.modules():
+            if isinstance(module, torch.nn.Dropout) and recipe.dropout is not None:
+                module.p = recipe.dropout
         self.shape: PaddedShape | None = None
         self.compiles = False
         self._graphs = GraphCache(captioner.model)

@@ -30,17 +30,20 @@ def _yaml() -> YAML:
     return yaml
 
 
+def _as_param(path: Path, project: Path) -> str:
+    """Queued experiments run in another folder, from which "../photos" leads nowhere."""
+    path = path.resolve()
+    return (path.relative_to(project) if path.is_relative_to(project) else path).as_posix()
+
+
 def _with_data(
     values: dict[str, Any], folder: Path, project: Path, encoding: str, columns: Columns
 ) -> dict[str, Any]:
     """The preset's values for a dataset folder in place of its own data."""
     sources = readable_sources(folder, encoding, columns)
-    folder = folder.resolve()
-    # Queued experiments run in another folder, from which "../photos" leads nowhere.
-    path = folder.relative_to(project) if folder.is_relative_to(project) else folder
     values |= {
         "sources": list(sources),
-        "data.folder": path.as_posix(),
+        "data.folder": _as_param(folder, project),
         "data.hub": {},
         "data.encoding": encoding,
         "data.columns": {source: dict(names) for source, names in sources.items() if names},
@@ -70,6 +73,7 @@ def apply_preset(
     trust_remote_code: bool = False,
     columns: ColumnNames | None = None,
     encoding: str | None = None,
+    text: Mapping[str, Path] = {},
 ) -> list[Change]:
     """Rewrite the keys that the preset sets. The file is untouched unless the result is valid."""
     if name not in NAMES:
@@ -92,12 +96,17 @@ def apply_preset(
         raise LegendaError("--columns and --encoding describe the folder that --data names")
     if (now := kept | values.pop("data.columns", {})) != named:
         values["data.columns"] = now
-    # Both name sources, so they go with the dataset that has those.
+    # These name sources, so they go with the dataset that has those.
     if same_folder:
         values["sources"] = list(dict.fromkeys([*values["sources"], *translated]))
     else:
         values |= {"data.translate": {}} if translated else {}
+        values |= {"model.text": {}} if (params.get("model") or {}).get("text") else {}
         values |= {"budget.images": []} if (params.get("budget") or {}).get("images") else {}
+    for source, file in text.items():
+        if not file.is_file():
+            raise LegendaError(f"--text: there is no file {file}")
+        values.setdefault("model.text", {})[source] = _as_param(file, project)
     values |= vlm_values(name, params.get("vlms") or {}, trust_remote_code)
 
     changes: list[Change] = []

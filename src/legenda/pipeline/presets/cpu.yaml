@@ -23,13 +23,24 @@ model.recipe:
   cut_vocabulary: true
   select_by: cider_d
   validation_beams: 3
-  precision: fp32
+  precision: auto
   cross_attention_rate: 2.0
+  dropout: 0.0
   label_smoothing: 0.0
   drop_patches: 0.5
   average_epochs: 0.0
   all_sources: true
-model.search: {beams: 5, length_penalty: 1.0, samples: 48, temperature: 0.5, precision: null}
+  text_passes: 0.7
+  caption_bank: true
+model.search:
+  beams: 5
+  length_penalty: 1.0
+  samples: 48
+  temperature: 0.5
+  neighbours: 20
+  drop_repeats: true
+  min_words: 10
+  precision: null
 
 study.encoders: [swin, vit]
 study.decoders: [minilm]
@@ -45,7 +56,7 @@ study.recipe:
   cut_vocabulary: true
   select_by: cider_d
   validation_beams: 3
-  precision: fp32
+  precision: auto
   detach_punctuation: false
 study.search: {beams: 5, length_penalty: 1.0}
 study.vlms: []

@@ -25,11 +25,22 @@ model.recipe:
   validation_beams: 1
   precision: fp32
   cross_attention_rate: 1.0
+  dropout: null
   label_smoothing: 0.0
   drop_patches: 0.0
   average_epochs: 0.0
   all_sources: false
-model.search: {beams: 5, length_penalty: 1.0, samples: 0, temperature: 0.7, precision: null}
+  text_passes: 1.0
+  caption_bank: false
+model.search:
+  beams: 5
+  length_penalty: 1.0
+  samples: 0
+  temperature: 0.7
+  neighbours: 0
+  drop_repeats: false
+  min_words: 0
+  precision: null
 
 study.encoders: [vit, swin, deit]
 study.decoders: [bertimbau, distilbertimbau, gportuguese2]

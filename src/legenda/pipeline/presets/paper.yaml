@@ -27,11 +27,22 @@ model.recipe:
   validation_beams: 5
   precision: fp16
   cross_attention_rate: 2.0
+  dropout: null
   label_smoothing: 0.0
   drop_patches: 0.0
   average_epochs: 0.0
   all_sources: true
-model.search: {beams: 5, length_penalty: 1.0, samples: 48, temperature: 0.6, precision: null}
+  text_passes: 1.0
+  caption_bank: true
+model.search:
+  beams: 5
+  length_penalty: 1.0
+  samples: 48
+  temperature: 0.6
+  neighbours: 20
+  drop_repeats: true
+  min_words: 0
+  precision: null
 
 study.encoders: [vit, swin, deit]
 study.decoders: [bertimbau, distilbertimbau, gportuguese2]

@@ -23,7 +23,8 @@ def run(params: Params, key: str) -> None:
         encoder = params.study.nearest_encoder
         checkpoint = pinned("encoders", encoder, params.encoders[encoder])
         settings |= {"encoder": encoder, "encoder_checkpoint": checkpoint}
-        features = pooled_features(checkpoint, ImageStore(paths.IMAGES), [*test, *train])
+        precision = params.study.recipe.precision  # so that the trainings' features serve
+        features = pooled_features(checkpoint, ImageStore(paths.IMAGES), [*test, *train], precision)
         captions = nearest_captions(features[: len(test)], features[len(test) :], [*train.values()])
     by_image = dict(zip(test, captions, strict=True))
     Predictions.of(by_image, Provenance(params={**settings})).save(paths.predictions(baseline))

@@ -35,6 +35,9 @@ def run(params: Params) -> None:
     for name, file in params.study.outside.items():
         if not file.is_file():
             raise LegendaError(f"study.outside.{name}: there is no file {file}")
+    for source, file in params.model.text.items():
+        if not file.is_file():
+            raise LegendaError(f"model.text.{source}: there is no file {file}")
     check_scorers(params.score, skip=params.is_miniature)
     for name in params.study.vlms:
         check_vlm(name, params.vlms[name])
@@ -49,8 +52,9 @@ def run(params: Params) -> None:
     clear_former_outputs(params)
     for name, value in param_pins(params).items():
         write_json(paths.PARAM_PINS / name, value)
-    # Stages depend on these two folders, though the params may ask for nothing in them.
-    for marker in (paths.CHECKED, paths.TRAINED / "study" / ".keep", paths.TRANSLATIONS / ".keep"):
+    # Stages depend on these folders, though the params may ask for nothing in them.
+    folders = paths.TRAINED / "study", paths.TRANSLATIONS, paths.TEXT_ONLY
+    for marker in (paths.CHECKED, *(folder / ".keep" for folder in folders)):
         marker.parent.mkdir(parents=True, exist_ok=True)
         marker.write_text("ok\n")
 

@@ -1,0 +1,87 @@
+"""Captions without pictures: reading them, and keeping out those of the dataset's own pictures."""
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from posixpath import basename
+
+from legenda.core.errors import LegendaError
+from legenda.core.records import SplitCaptions
+from legenda.data.language import garbled_rows, language_of
+from legenda.data.read.captions import by_image, naming, read
+from legenda.data.read.cells import CaptionRow, Column, RawTable
+from legenda.data.read.formats import read_text
+from legenda.data.read.ids import EXTENSION, image_key, match_ids
+from legenda.data.read.rows import read_rows_of
+from legenda.data.settings import ColumnNames
+from legenda.metrics.tokens import words
+
+MOST_CAPTIONS = 1_000_000
+_HAS_IDS = re.compile(rf"\t\S|{EXTENSION}\b", re.IGNORECASE)
+
+Entries = dict[str, list[str]]  # a picture's id -> its captions
+
+
+def read_text_only(file: Path, encoding: str, columns: ColumnNames, source: str) -> Entries:
+    """Any caption file, or a .txt with a caption on each line. Each line then stands alone."""
+    rows = _lines(file, encoding, source) or read(file, encoding, columns).rows
+    with naming(file):
+        _require_within_limit(len(rows))
+        if fault := garbled_rows(rows):
+            raise LegendaError(fault.replace("--encoding", "data.encoding"))
+    return by_image(row for row in rows if words(row.caption))
+
+
+def _require_within_limit(captions: int) -> None:
+    if captions > MOST_CAPTIONS:
+        raise LegendaError(f"it has {captions:,} captions, and the limit is {MOST_CAPTIONS:,}")
+
+
+def _lines(file: Path, encoding: str, source: str) -> list[CaptionRow]:
+    if not file.name.lower().removesuffix(".gz").endswith(".txt"):
+        return []
+    with naming(file):
+        if _HAS_IDS.search(text := read_text(file, encoding)):
+            return []
+        lines = {n: line for n, line in enumerate(text.split("\n"), 1) if line.strip()}
+        _require_within_limit(len(lines))
+        ids = Column("image", [f"{source}-line-{n}.jpg" for n in lines])
+        table = RawTable([f"line {n}" for n in lines], [ids, Column("caption", [*lines.values()])])
+        rows = read_rows_of(table, "caption", {}).rows
+    print(f"{file}: {len(rows):,} captions, one a line", file=sys.stderr)
+    return rows
+
+
+def require_language(text: Entries, train: Mapping[str, Sequence[str]]) -> None:
+    found, wanted = (language_of([x for each in s.values() for x in each]) for s in (text, train))
+    if found and wanted and found != wanted:
+        raise LegendaError(f"these captions are in {found}, and the source's are in {wanted}")
+
+
+def unseen(text: Entries, sources: Mapping[str, SplitCaptions]) -> Entries:
+    """Without the dataset's own pictures: a held-out one would leak, and the rest are learned.
+
+    They are known by their ids or, under any other, by most of their captions.
+    """
+    splits = [split for source in sources.values() for split in source.values()]
+    images = {image for split in splits for image in split}
+    names, matched = set(map(_name, images)), match_ids(text, images)
+    held_out = {
+        tuple(words(caption))
+        for source in sources.values()
+        for split in ("val", "test")
+        for captions in source[split].values()
+        for caption in captions
+    }
+    return {
+        entry: captions
+        for entry, captions in text.items()
+        if entry not in matched
+        and _name(entry) not in names
+        and 2 * sum(tuple(words(each)) in held_out for each in captions) < len(captions)
+    }
+
+
+def _name(image: str) -> str:
+    return basename(image_key(image)).casefold()

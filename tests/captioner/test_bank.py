@@ -1,0 +1,152 @@
+"""The caption bank, the word regression behind it, and the consensus that it joins."""
+
+import numpy as np
+import pytest
+import torch
+from tiny_models import CAPTIONS
+
+from legenda.captioner.decoding.bank import FILE, CaptionBank
+from legenda.captioner.decoding.consensus import Consensus
+from legenda.captioner.settings import SearchOptions
+from legenda.captioner.train import words as module
+from legenda.captioner.train.banking import make_bank
+from legenda.captioner.train.words import WordRegression, lexicon_of, tower_embeddings
+from legenda.core.errors import LegendaError
+from legenda.metrics.cider import agreement, cider_d
+from legenda.metrics.health import repeats_a_phrase
+from legenda.metrics.lexical import fit_frequencies
+from legenda.metrics.tokens import words
+
+WORDS = [f"w{n}" for n in range(40)]
+
+
+class World:
+    """Pictures that are the sum of their three words' directions. The last ten are text only."""
+
+    def __init__(self, seed):
+        self.random = np.random.default_rng(seed)
+        self.directions = torch.from_numpy(self.random.normal(size=(40, 48))).float()
+        self.pictured = [self.random.choice(30, 3, replace=False).tolist() for _ in range(300)]
+        self.text = [[n, n + 1] for n in range(30, 40, 2)]
+
+    def pooled(self, scenes):
+        return torch.stack([self.directions[each].sum(0) + 3 for each in scenes])
+
+    def bank(self, with_tower):
+        scenes = [*self.pictured, *self.text]
+        entries = [[[WORDS[n] for n in each]] for each in scenes]
+        lexicon = lexicon_of(entries)
+        tower = self.directions[list(map(WORDS.index, lexicon.words))] if with_tower else None
+        regression = WordRegression(lexicon, entries[:300], tower)
+        tokens = [[[99, *each]] for each in scenes]
+        return make_bank(regression, self.pooled(self.pictured), entries, tokens)
+
+    def found(self, bank, scenes):
+        return [bank.nearest(bank.locate(x), 1)[0][0] for x in self.pooled(scenes).numpy()]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_picture_finds_its_words_and_only_a_text_tower_knows_those_of_no_picture(seed):
+    world = World(seed)
+    without, with_tower = world.bank(False), world.bank(True)
+    for bank in (without, with_tower):
+        found = world.found(bank, world.pictured[:30])
+        assert list(map(set, found)) == list(map(set, world.pictured[:30]))
+    assert world.found(with_tower, world.text) == world.text
+    assert sum(map(list.__eq__, world.found(without, world.text), world.text)) <= 1
+
+
+@pytest.mark.parametrize("with_tower", [False, True])
+def test_the_regression_is_kernel_ridge_regression(with_tower):
+    world = World(0)
+    entries = [[[WORDS[n] for n in each]] for each in world.pictured[:25]]
+    lexicon, targets = lexicon_of(entries), torch.randn(25, 5)
+    tower = torch.randn(len(lexicon.words), 7) if with_tower else None
+    bags = torch.zeros(25, len(lexicon.words))
+    for row, (places, weights) in zip(bags, map(lexicon.bag, entries), strict=True):
+        row[places] = torch.from_numpy(weights).float()
+    bags, targets = bags - bags.mean(0), targets - targets.mean(0)
+    kernel = module.OWN_VARIANCE * bags @ bags.T
+    if with_tower:
+        kernel += bags @ tower @ (bags @ tower).T / (bags @ tower).square().sum(1).mean()
+    expected = kernel @ torch.linalg.solve(kernel + module.RIDGE * torch.eye(25), targets)
+
+    regression = WordRegression(lexicon, entries, tower)
+    word_map = regression.word_map(regression.fit(targets))
+    assert np.stack(list(map(word_map, entries))) == pytest.approx(expected.numpy(), abs=1e-4)
+
+
+def test_a_saved_bank_finds_the_same_and_a_damaged_one_is_refused(tmp_path):
+    world = World(0)
+    (bank := world.bank(True)).save(tmp_path)
+    loaded = CaptionBank.load(str(tmp_path))
+    assert world.found(loaded, world.text) == world.found(bank, world.text)
+    whole = (tmp_path / FILE).read_bytes()
+    middle = len(whole) // 2
+    for damaged in (whole[:middle], whole[:middle] + b"x" * 9 + whole[middle + 9 :], b"", b"{}"):
+        (tmp_path / FILE).write_bytes(damaged)
+        with pytest.raises(LegendaError, match="or a damaged one"):
+            CaptionBank.load(str(tmp_path))
+
+
+def test_words_are_embedded_once_and_only_by_a_siglip(tiny, monkeypatch):
+    assert tower_embeddings(tiny("clip"), ["homem"], "fp32") is None
+    first = tower_embeddings(tiny("siglip"), ["homem", "praia", "azul"], "fp32")
+    assert first.shape == (3, 32)
+    assert not torch.allclose(first[0], first[1])
+    monkeypatch.setattr(module, "load_pretrained", None)
+    again = tower_embeddings(tiny("siglip"), ["azul", "homem", "praia"], "fp32")
+    assert torch.allclose(again, first[[2, 0, 1]], atol=1e-6)
+
+
+def test_the_neighbours_outvote_samples_that_lack_the_words():
+    world = World(0)
+    consensus = Consensus(lambda tokens: " ".join(WORDS[n] for n in tokens))
+    consensus.bank = world.bank(True)
+    consensus.frequencies = fit_frequencies([consensus.decode(x)] for x in world.pictured)
+    drawn, pooled = [[[0, 1], [0, 1], [0, 2]]], world.pooled([[30, 31]]).numpy()
+    search = SearchOptions(samples=3, neighbours=3)
+    assert consensus.choose_all(drawn, search, None) == [[0, 1]]
+    assert consensus.choose_all(drawn, search, pooled) == [[30, 31]]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_agreement_by_votes_is_the_weighted_sum_of_cider_d(seed):
+    random = np.random.default_rng(seed)
+    captions = [random.choice(WORDS[:5], random.integers(0, 9)).tolist() for _ in range(7)]
+    frequencies = fit_frequencies([" ".join(each)] for each in captions)
+    votes = random.dirichlet(np.ones(7))
+    pairs = np.array([cider_d(captions, [each], frequencies) for each in captions]).T
+    np.fill_diagonal(pairs, 0)
+    assert agreement(captions, frequencies, votes) == pytest.approx(pairs @ votes)
+
+
+@pytest.mark.parametrize(
+    ("caption", "repeats"),
+    [
+        ("Um homem de capacete e capacete.", True),
+        ("Um homem de camisa azul e uma camisa azul.", True),
+        ("Um cão preto e um cão branco.", False),
+        ("Dois cães correm lado a lado.", False),
+        ("Em um parque, em um dia de sol.", False),
+        ("", False),
+    ],
+)
+def test_what_counts_as_a_repeat(caption, repeats):
+    assert repeats_a_phrase(words(caption)) == repeats
+
+
+def test_repeats_and_short_captions_are_passed_over_unless_there_is_nothing_else():
+    texts = ["um cão azul e cão azul", "um cão azul", "um cão azul corre na praia deserta hoje"]
+    consensus = Consensus(lambda tokens: texts[tokens[0]])
+    consensus.frequencies = fit_frequencies([each] for each in CAPTIONS)
+
+    def chosen(samples, **search):
+        return consensus.choose_all([[[n] for n in samples]], SearchOptions(**search), None)[0][0]
+
+    samples = [0, 0, 0, 0, 1, 1, 2]
+    assert chosen(samples) == 0
+    assert chosen(samples, drop_repeats=True) == 1
+    assert chosen(samples, drop_repeats=True, min_words=4) == 2
+    assert chosen(samples, drop_repeats=True, min_words=50) == 1
+    assert chosen([0, 0], drop_repeats=True) == 0

@@ -1,0 +1,65 @@
+"""`model.text`: what is read, and what is kept out."""
+
+import random
+
+import pytest
+
+from legenda.core.errors import LegendaError
+from legenda.pipeline import text_only
+from legenda.pipeline.text_only import read_text_only, require_language, unseen
+
+LINES = ["Um cão, preto, corre na grama.", 'Uma placa diz "pare"; um homem olha.']
+SOURCES = {
+    "native": {
+        "train": {"fotos/1.jpg": ["Um gato dorme."]},
+        "val": {"fotos/2.jpg": ["Uma menina pula.", "Uma criança brinca."]},
+        "test": {"fotos/3.jpg": ["Um barco no mar."]},
+    },
+    "other": {"train": {}, "val": {}, "test": {"fotos/4.jpg": ["Dois homens pescam."]}},
+}
+
+
+def read(tmp_path, name, content):
+    (file := tmp_path / name).write_text(content, encoding="utf-8", newline="")
+    return read_text_only(file, "utf-8", {}, "native")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_plain_lines_are_captions_however_they_were_saved(tmp_path, seed):
+    choose = random.Random(seed).choice
+    end, start = choose(["\n", "\r\n", "\n\n", " \r", "\t\n"]), choose(["", "\ufeff", "\n"])
+    found = read(tmp_path, choose(["a.txt", "A.TXT"]), start + end.join(LINES) + choose(["", end]))
+    assert list(found.values()) == [[each] for each in LINES]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "7.jpg#0\tUm cão corre.\n7.jpg#1\tUm cão pula.\n"),
+        ("a.txt", "image,caption\n7.jpg,Um cão corre.\n7.jpg,Um cão pula.\n"),
+        ("a.json", '{"7.jpg": ["Um cão corre.", "Um cão pula."]}'),
+    ],
+)
+def test_captions_with_ids_stay_together(tmp_path, name, content):
+    assert read(tmp_path, name, content) == {"7.jpg": ["Um cão corre.", "Um cão pula."]}
+
+
+def test_garbled_foreign_and_overlong_files_are_refused(tmp_path, monkeypatch):
+    with pytest.raises(LegendaError, match=r"garbled accents.*line 2"):
+        read(tmp_path, "a.txt", "Um gato dorme.\nUm cÃ£o corre.")
+    with pytest.raises(LegendaError, match="in English"):
+        require_language({"a": ["A dog is running on the grass."]}, {"b": LINES})
+    monkeypatch.setattr(text_only, "MOST_CAPTIONS", 1)
+    with pytest.raises(LegendaError, match="the limit is 1"):
+        read(tmp_path, "a.txt", "\n".join(LINES))
+
+
+@pytest.mark.parametrize("name", ["fotos/2.jpg", "2", "3.PNG", "outras/4.jpg", "0003", "1.jpg"])
+def test_no_caption_of_a_datasets_picture_is_kept_under_any_spelling_of_its_id(name):
+    assert unseen({name: ["Algo novo."], "9.jpg": LINES}, SOURCES) == {"9.jpg": LINES}
+
+
+def test_a_held_out_picture_under_another_id_is_known_by_its_captions():
+    chance = ["Um barco no mar.", *LINES]
+    text = {"a": ["uma menina pula", "Algo novo."], "b": ["DOIS HOMENS PESCAM!"], "c": chance}
+    assert unseen(text, SOURCES) == {"c": chance}
