@@ -38,6 +38,10 @@ def read_sources(names, with_text=False):
     ]
 
 
+def searched(run, source, how):
+    return measure(run.captioner, lambda ids: run.features(run.inputs[ids]), source.val, how)
+
+
 def trial(changes, options):
     show(trial=changes)
     encoder, seed = changes.pop("encoder", options.encoder), changes.pop("seed", 0)
@@ -57,8 +61,7 @@ def trial(changes, options):
         if recipe.caption_bank:
             captioner.consensus.bank = run.corpus.bank(source, captioner.encoder.pooled)
         for how in options.search:
-            found = measure(captioner, lambda ids: run.features(run.inputs[ids]), source.val, how)
-            show(source=name, search=how, **found)
+            show(source=name, search=how, **searched(run, source, how))
 
 
 def main():

@@ -9,6 +9,7 @@ from legenda.captioner.encoder import Encoder
 from legenda.captioner.inputs import feature_rows
 from legenda.captioner.model import Captioner
 from legenda.captioner.train.loop import build
+from legenda.captioner.train.sources import SourceSplits
 from legenda.captioner.train.step import TrainStep
 from legenda.core.errors import LegendaError
 from legenda.core.loading import training_precision
@@ -71,13 +72,14 @@ def test_a_consensus_needs_the_checkpoints_frequencies_and_not_its_batch(
     assert together == [captioner.caption([each], samples=8)[0] for each in pictures]
 
 
-def test_dropout_replaces_the_decoders_own(tiny):
-    def rates(**changes):
-        captioner = build(tiny("vit"), tiny("bert"), plan := recipe(**changes), [], 0)
-        TrainStep(captioner, plan)
-        return {x.p for x in captioner.model.decoder.modules() if isinstance(x, torch.nn.Dropout)}
-
-    assert (rates(), rates(dropout=0), rates(dropout=0.3)) == ({0.1}, {0}, {0.3})
+def test_the_unigram_bias_starts_from_each_tokens_count(tiny):
+    sources = [SourceSplits("native", {"a": ["Dois cães cães cães"]}, {})]
+    captioner = build(tiny("vit"), tiny("headless"), plan := recipe(unigram_bias=True), sources, 0)
+    start, once, thrice = captioner.vocabulary.encode(["Dois cães"], 9)[0][:3]
+    odds = captioner.model.decoder.get_output_embeddings().bias.exp()
+    assert (odds[[once, thrice]] / odds[start]).tolist() == pytest.approx([2, 4])
+    with pytest.raises(LegendaError, match="has no bias"):
+        build(tiny("vit"), tiny("gpt2"), plan, sources, 0)
 
 
 @pytest.mark.parametrize(("has", "chosen"), [({}, "fp32"), ({"avx512_bf16": True}, "bf16")])

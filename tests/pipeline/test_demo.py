@@ -11,6 +11,7 @@ import pytest
 from processes import gone, run, start, until
 
 from legenda.api import caption
+from legenda.captioner.decoding.bank import CaptionBank
 from legenda.core.code import INERT_MODULES
 from legenda.core.files import read_json
 from legenda.demo.dataset import write_dataset
@@ -131,6 +132,28 @@ def test_a_model_of_both_sources_trains_once_says_so_and_has_no_drop(study, tmp_
     predicted = read_json(copy / "data/predictions/own/translated/captions.json")
     files = [copy / "data/demo/images" / each["image_id"] for each in predicted]
     assert caption(copy / "models/own/translated", files, samples=4) == predicted
+
+
+def test_text_without_photos_trains_only_your_model_and_never_leaks(study, tmp_path):
+    run(tmp_path, "cp", "-a", study, "copy")
+    splits = read_json((copy := tmp_path / "copy") / "data/validated/native.json")
+    held_out = [f"{image}#0\tUm segredo." for x in ("val", "test") for image in splits[x]]
+    more = [f"mais{n}.jpg#0\tUm andaime de número {n} na rua." for n in range(30)]
+    (copy / "more.txt").write_text("\n".join([*held_out, *more]), encoding="utf-8")
+    changes = ["recipe.caption_bank=true", "recipe.epochs=2", "search.samples=4"]
+    options = [f"-Smodel.{x}" for x in [*changes, "search.neighbours=3"]]
+    output = run(copy, "dvc", "exp", "run", "-S+model.text.native=more.txt", *options)
+    assert [x for x in ran(output) if x.startswith("train") and "budget" not in x] == ["train-own"]
+    assert "more.txt" not in run(copy, "git", "log", "--all", "--name-only")
+
+    assert list(read_json(copy / "data/.text/native.json")) == [f"mais{n}.jpg" for n in range(30)]
+    native, translated = (copy / "models/own" / x for x in ("native", "translated"))
+    assert read_json(native / "run.json")["params"]["text_captions"] == 30
+    assert "text_captions" not in read_json(translated / "run.json")["params"]
+    assert len(CaptionBank.load(str(native)).entries) == len(splits["train"]) + 30
+    predicted = read_json(copy / "data/predictions/own/native/captions.json")
+    files = [copy / "data/demo/images" / each["image_id"] for each in predicted]
+    assert caption(native, files) == predicted
 
 
 def test_a_budget_study_leaves_the_study_and_the_champion_alone(study, tmp_path):

@@ -49,9 +49,6 @@ class TrainStep:
         self.optimiser = Optimiser(
             _param_groups(captioner, recipe), DTYPES[self.precision], average_steps
         )
-        for module in captioner.model.decoder.modules():
-            if isinstance(module, torch.nn.Dropout) and recipe.dropout is not None:
-                module.p = recipe.dropout
         self.shape: PaddedShape | None = None
         self.compiles = False
         self._graphs = GraphCache(captioner.model)

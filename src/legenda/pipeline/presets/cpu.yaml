@@ -25,7 +25,7 @@ model.recipe:
   validation_beams: 3
   precision: auto
   cross_attention_rate: 2.0
-  dropout: 0.0
+  unigram_bias: true
   label_smoothing: 0.0
   drop_patches: 0.5
   average_epochs: 0.0
