@@ -15,8 +15,9 @@ from searches import measure, show
 
 import legenda
 from legenda.captioner.settings import Recipe
+from legenda.captioner.train.banking import BankMaker
 from legenda.captioner.train.loop import Trainer, build
-from legenda.captioner.train.sources import SourceSplits, with_learnable_text
+from legenda.captioner.train.sources import SourceSplits, with_usable_text
 from legenda.core.allocator import reuse_freed_memory
 from legenda.core.files import read_json
 from legenda.data.images import ImageStore
@@ -39,7 +40,7 @@ def read_sources(names, with_text=False):
 
 
 def searched(run, source, how):
-    return measure(run.captioner, lambda ids: run.features(run.inputs[ids]), source.val, how)
+    return measure(run.captioner, run.features, source.val, how)
 
 
 def trial(changes, options):
@@ -48,9 +49,9 @@ def trial(changes, options):
     recipe = Recipe(**STUDY | changes)
     names = options.sources if recipe.all_sources else options.sources[:1]
     sources = read_sources(names, options.text)
-    sources = with_learnable_text(sources, options.decoder, recipe.max_tokens)
+    sources = with_usable_text(sources, options.decoder, recipe.max_tokens)
     captioner = build(encoder, options.decoder, recipe, sources, seed)
-    run = Trainer(captioner, ImageStore(IMAGES), sources, recipe, seed, encoder=encoder)
+    run = Trainer(captioner, ImageStore(IMAGES), sources, recipe, seed)
     done = run.fit(options.state, lambda source, epoch: show(source=source, **dict(epoch)))
     for source in run.sources:
         name = source.name
@@ -59,7 +60,8 @@ def trial(changes, options):
         run.select_best(done, name)
         captioner.set_precision(None).consensus.frequencies = fit_frequencies(source.train.values())
         if recipe.caption_bank:
-            captioner.consensus.bank = run.corpus.bank(source, captioner.encoder.pooled)
+            banks = BankMaker(run.sources, encoder, run.step.precision)
+            captioner.consensus.bank = banks.bank(source, run.pooled)
         for how in options.search:
             show(source=name, search=how, **searched(run, source, how))
 
@@ -69,7 +71,7 @@ def main():
     parser.add_argument("trials", nargs="+", type=yaml.safe_load)
     parser.add_argument("--search", nargs="*", type=yaml.safe_load, default=[])
     parser.add_argument("--sources", nargs="+", default=["native", "translated"])
-    parser.add_argument("--text", action="store_true", help="learn from model.text too")
+    parser.add_argument("--text", action="store_true", help="put model.text in the bank")
     parser.add_argument("--encoder", default=SIGLIP2)
     parser.add_argument("--decoder", default=MINILM)
     parser.add_argument(

@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 import torch
-from tiny_models import CAPTIONS
+from tiny_models import CAPTIONS, recipe
 
 from legenda.captioner.decoding.bank import FILE, CaptionBank
 from legenda.captioner.decoding.consensus import Consensus
 from legenda.captioner.settings import SearchOptions
 from legenda.captioner.train import words as module
-from legenda.captioner.train.banking import make_bank
+from legenda.captioner.train.banking import BankMaker, make_bank
+from legenda.captioner.train.loop import Trainer, build
+from legenda.captioner.train.sources import SourceSplits, with_usable_text
 from legenda.captioner.train.words import WordRegression, lexicon_of, tower_embeddings
 from legenda.core.errors import LegendaError
 from legenda.metrics.cider import agreement, cider_d
@@ -150,3 +152,24 @@ def test_repeats_and_short_captions_are_passed_over_unless_there_is_nothing_else
     assert chosen(samples, drop_repeats=True, min_words=4) == 2
     assert chosen(samples, drop_repeats=True, min_words=50) == 1
     assert chosen([0, 0], drop_repeats=True) == 0
+
+
+def test_text_that_is_too_long_or_too_rare_is_left_out(tiny, split, monkeypatch):
+    text = {"a": ["Dois cães correm.", "xyz correm."], "b": ["cães " * 70], "c": ["猫"]}
+    sources = [SourceSplits("native", split, split, text)]
+    assert with_usable_text(sources, tiny("bert"), 60)[0].text == {"a": text["a"]}
+    monkeypatch.setattr("legenda.captioner.train.sources.CAPTIONS_A_USE", 2)
+    assert with_usable_text(sources, tiny("bert"), 60)[0].text == {"a": text["a"][:1]}
+
+
+@pytest.mark.parametrize("frozen", [True, False])
+def test_a_trained_model_can_say_a_caption_that_it_has_only_as_text(tiny, images, split, frozen):
+    plan = recipe(freeze_encoder=frozen, cut_vocabulary=True, epochs=1)
+    sources = [SourceSplits("native", split, split, {"t": ["xyz na praia."]})]
+    captioner = build(tiny("siglip"), tiny("bert"), plan, sources, 0)
+    run = Trainer(captioner, images, sources, plan, 0)
+    run.select_best(run.fit(), "native")
+    bank = BankMaker(run.sources, tiny("siglip"), "fp32").bank(run.sources[0], run.pooled)
+    [tokens], _ = bank.nearest(bank.entries[-1], 1)
+    assert captioner.vocabulary.decode(tokens) == "xyz na praia."
+    assert tokens[-1] == captioner.generation.end

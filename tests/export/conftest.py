@@ -8,7 +8,7 @@ from legenda.api import export
 from legenda.captioner.decoding.consensus import save_frequencies
 from legenda.captioner.model import Captioner
 from legenda.captioner.settings import Search
-from legenda.captioner.train.corpus import Corpus
+from legenda.captioner.train.banking import BankMaker
 from legenda.captioner.train.sources import SourceSplits, TokenisedSource
 from legenda.metrics.lexical import fit_frequencies
 
@@ -17,10 +17,11 @@ def _save_bank(captioner, encoder, folder):
     train = {str(n): [text] for n, text in enumerate(CAPTIONS)}
     source = TokenisedSource(SourceSplits("native", train, train), captioner.vocabulary, 12)
 
-    def features(ids):
-        return captioner.features(captioner.encoder.pixels([picture(int(n)) for n in ids]))
+    def pooled(ids):
+        pixels = captioner.encoder.pixels([picture(int(n)) for n in ids])
+        return captioner.pooled(captioner.features(pixels))
 
-    Corpus([source], features, encoder, "fp32").bank(source, captioner.encoder.pooled).save(folder)
+    BankMaker([source], encoder, "fp32").bank(source, pooled).save(folder)
     Search(samples=6, temperature=0.6, neighbours=2, drop_repeats=True).save(folder)
 
 

@@ -37,7 +37,6 @@ class Recipe(Settings):
     drop_patches: float = Field(0.0, ge=0, lt=1)
     average_epochs: NonNegativeFloat = 0.0
     all_sources: bool = False
-    text_passes: float = Field(1.0, ge=0, le=100)  # over the captions without pictures, if any
     caption_bank: bool = False  # keep the captions in the checkpoint, for a search by neighbours
 
 

@@ -47,14 +47,8 @@ class Model(Settings):
 
     @model_validator(mode="after")
     def _text_is_used(self) -> Self:
-        recipe = self.recipe
-        if self.text and recipe.text_passes and not recipe.freeze_encoder:
-            raise ValueError(
-                "only a frozen encoder can learn from text. Set recipe.freeze_encoder, or keep the"
-                " text for the caption bank alone with recipe.text_passes: 0"
-            )
-        if self.text and not (recipe.text_passes or recipe.caption_bank):
-            raise ValueError("nothing uses text without recipe.text_passes or recipe.caption_bank")
+        if self.text and not self.recipe.caption_bank:
+            raise ValueError("text goes into the caption bank. Set model.recipe.caption_bank: true")
         return self
 
 

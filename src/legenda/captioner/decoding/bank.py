@@ -65,7 +65,7 @@ class CaptionBank:
 
     word_map: WordMap
     centre: np.ndarray  # of the training pictures' pooled vectors
-    whitening: np.ndarray  # [encoder's width, width]
+    whitening: np.ndarray
     entries: np.ndarray  # [entries, width], of length 1
     entry_starts: np.ndarray  # each entry's first caption, and then the number of captions
     caption_starts: np.ndarray  # the same, of each caption's tokens

@@ -1,6 +1,6 @@
 """Making the caption bank that a search with neighbours looks in."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 
 import numpy as np
@@ -10,10 +10,37 @@ from torch.nn.functional import normalize
 
 from legenda.captioner.decoding.bank import CaptionBank, unit
 from legenda.captioner.decoding.layouts import Captions
-from legenda.captioner.train.words import Entry, WordRegression
+from legenda.captioner.train.sources import Split, TokenisedSource, joined
+from legenda.captioner.train.words import Entry, WordRegression, lexicon_of, tower_embeddings
+from legenda.core.batching import batched
+from legenda.metrics.tokens import Tokens, words
 
 TOWER_WEIGHT = 0.7  # of a word's own embedding, beside what the regression learned
-WIDTH = 768  # at most
+
+
+class BankMaker:
+    """Each source's bank holds its own captions, and finds them by the words of every source's."""
+
+    def __init__(self, sources: Sequence[TokenisedSource], encoder: str, precision: str) -> None:
+        """`encoder` is the pretrained checkpoint, for its text tower."""
+        self._pictured = _as_words(source.train for source in sources)
+        self._text = _as_words(source.text for source in sources)
+        lexicon = lexicon_of([*self._pictured.values(), *self._text.values()])
+        tower = tower_embeddings(encoder, lexicon.words, precision)
+        self._regression = WordRegression(lexicon, list(self._pictured.values()), tower)
+
+    def bank(
+        self, source: TokenisedSource, pool: Callable[[Sequence[str]], np.ndarray]
+    ) -> CaptionBank:
+        """`pool` gives the pooled vectors of some training pictures."""
+        pooled = np.concatenate(list(map(pool, batched(self._pictured, 32))))
+        entries = [self._pictured[x] for x in source.train] + [self._text[x] for x in source.text]
+        tokens = [*(source.tokens[x] for x in source.train), *source.encode(source.text).values()]
+        return make_bank(self._regression, torch.from_numpy(pooled), entries, tokens)
+
+
+def _as_words(splits: Iterable[Split]) -> dict[str, list[Tokens]]:
+    return {image: list(map(words, captions)) for image, captions in joined(splits).items()}
 
 
 def make_bank(
@@ -47,4 +74,4 @@ def _at_unit_scale(regression: WordRegression, vectors: Tensor) -> Tensor:
 def _whitening(centred: Tensor) -> Tensor:
     """Or the few largest directions, such as dog against person, would drown all the details."""
     variances, directions = torch.linalg.eigh(centred.T @ centred / len(centred))
-    return (directions * (variances + variances.mean()).clamp(min=1e-8).rsqrt())[:, -WIDTH:]
+    return directions * (variances + variances.mean()).clamp(min=1e-8).rsqrt()

@@ -17,9 +17,10 @@ from legenda.captioner.inputs import feature_rows
 from legenda.captioner.model import Captioner
 from legenda.captioner.seen import SeenImages
 from legenda.captioner.settings import Recipe
+from legenda.captioner.train.banking import BankMaker
 from legenda.captioner.train.distributed import ProcessGroup, process_group
 from legenda.captioner.train.loop import Trainer, build
-from legenda.captioner.train.sources import SourceSplits, with_learnable_text
+from legenda.captioner.train.sources import SourceSplits, with_usable_text
 from legenda.captioner.train.state import Progress
 from legenda.core.allocator import reuse_freed_memory
 from legenda.core.files import whole_or_nothing
@@ -93,7 +94,7 @@ def _cache_features(jobs: Sequence[TrainingJob]) -> None:
 
 
 def _train(job: TrainingJob, track: Tracker, group: ProcessGroup) -> None:
-    sources = with_learnable_text(job.sources, job.decoder, job.recipe.max_tokens)
+    sources = with_usable_text(job.sources, job.decoder, job.recipe.max_tokens)
     with ExitStack() as stack:
         loggers = {}
         if group.is_main:
@@ -107,12 +108,15 @@ def _train(job: TrainingJob, track: Tracker, group: ProcessGroup) -> None:
                 loggers[source](epoch)
 
         captioner = build(job.encoder, job.decoder, job.recipe, sources, job.seed, job.parent)
-        trainer = Trainer(captioner, job.images, sources, job.recipe, job.seed, group, job.encoder)
+        trainer = Trainer(captioner, job.images, sources, job.recipe, job.seed, group)
         progress = trainer.fit(job.state, log)
         if group.is_main:
             seen = SeenImages.load(job.parent) if job.parent else SeenImages()
+            seen, banks = seen.plus(job.images, trainer.tokens), None
+            if job.recipe.caption_bank:
+                banks = BankMaker(trainer.sources, job.encoder, trainer.step.precision)
             for output in job.outputs:
-                _save(trainer, progress, output, seen.plus(job.images, trainer.tokens))
+                _save(trainer, progress, output, seen, banks)
 
 
 def _print_epoch(title: str, epoch: Epoch) -> None:
@@ -122,15 +126,17 @@ def _print_epoch(title: str, epoch: Epoch) -> None:
     sys.stderr.write(f"{clear_line}{title}:  {values}\n")
 
 
-def _save(trainer: Trainer, progress: Progress, output: Output, seen: SeenImages) -> None:
+def _save(
+    trainer: Trainer, progress: Progress, output: Output, seen: SeenImages, banks: BankMaker | None
+) -> None:
     source = next(each for each in trainer.sources if each.name == output.source.name)
     trainer.select_best(progress, source.name)
     shutil.rmtree(output.folder, ignore_errors=True)
     with whole_or_nothing(output.folder) as draft:
         trainer.captioner.save(draft)
         save_frequencies(fit_frequencies(source.train.values()), draft)
-        if trainer.recipe.caption_bank:
-            trainer.corpus.bank(source, trainer.captioner.encoder.pooled).save(draft)
+        if banks:
+            banks.bank(source, trainer.pooled).save(draft)
         seen.save(draft)
         results = {
             "params": output.record.params | {"precision": trainer.step.precision},

@@ -3,10 +3,9 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from tqdm import tqdm
@@ -16,9 +15,8 @@ from legenda.captioner.inputs import feature_rows, pixel_rows
 from legenda.captioner.model import Captioner
 from legenda.captioner.parent import grow
 from legenda.captioner.settings import Recipe
-from legenda.captioner.train.corpus import Corpus, joined
 from legenda.captioner.train.distributed import SINGLE_PROCESS, ProcessGroup
-from legenda.captioner.train.sources import SourceSplits, TokenisedSource, captions_in
+from legenda.captioner.train.sources import SourceSplits, TokenisedSource, captions_in, joined
 from legenda.captioner.train.state import (
     Progress,
     Scores,
@@ -27,21 +25,11 @@ from legenda.captioner.train.state import (
     set_aside_if_damaged,
 )
 from legenda.captioner.train.step import TrainStep
-from legenda.captioner.train.text_only import (
-    CAPTIONS_AN_ENTRY,
-    Imagination,
-    lessons,
-    text_steps_before,
-)
 from legenda.core.batching import batched
 from legenda.core.errors import LegendaError
 from legenda.core.records import Epoch
 from legenda.data.images import ImageStore
 
-Key = TypeVar("Key")
-Batch = Sequence[tuple[Key, Sequence[Sequence[int]]]]  # pictures, each with its captions' tokens
-
-TEXT_BATCH = 5  # times batch_images: about as many captions as a step of pictures has
 SAVING_SHARE = 0.04  # of the time, at most, once saving the state takes over a second
 
 
@@ -92,20 +80,13 @@ class Trainer:
         recipe: Recipe,
         seed: int,
         group: ProcessGroup = SINGLE_PROCESS,
-        encoder: str = "",
     ) -> None:
-        """`encoder` is the pretrained checkpoint, which text and a caption bank need."""
-        self._encoder = encoder
         self.captioner, self.recipe, self.seed, self.group = captioner, recipe, seed, group
         self.sources = [
             TokenisedSource(source, captioner.vocabulary, recipe.max_tokens) for source in sources
         ]
         self.validated = [source for source in self.sources if source.val]
         self.tokens = joined({x: each.tokens[x] for x in each.train} for each in self.sources)
-        text = list(joined(source.text_tokens for source in self.sources).values())
-        self.text_batches = list(
-            batched(lessons(text, recipe.text_passes, seed), TEXT_BATCH * recipe.batch_images)
-        )
         ids = [*self.tokens, *(image for source in sources for image in source.val)]
         if recipe.freeze_encoder:
             self.inputs = feature_rows(captioner.encoder, images, ids, recipe.precision)
@@ -113,20 +94,6 @@ class Trainer:
             self.inputs = pixel_rows(captioner.encoder, images, ids)
         self.epoch_steps = math.ceil(len(self.tokens) / recipe.batch_images)
         self.step = TrainStep(captioner, recipe, self.epoch_steps, group)
-
-    @cached_property
-    def corpus(self) -> Corpus:
-        return Corpus(
-            self.sources,
-            lambda ids: self.features(self.inputs[ids]),
-            self._encoder,
-            self.step.precision,
-        )
-
-    @cached_property
-    def _imagination(self) -> Imagination:
-        with torch.random.fork_rng([]):  # loading a model draws numbers, and a cached one does not
-            return self.corpus.imagination()
 
     def fit(
         self, state: Path | None = None, log: Callable[[str, Epoch], None] = lambda *_: None
@@ -171,10 +138,7 @@ class Trainer:
     def train_epoch(self, epoch: int) -> float:
         """Returns the mean loss."""
         recipe, group = self.recipe, self.group
-        lengths = lengths_of(list(self.tokens.values()))
-        if self.text_batches:  # its captions may be longer than any picture's
-            lengths.append([recipe.max_tokens] * CAPTIONS_AN_ENTRY)
-        self.step.prepare(lengths, recipe.epochs)
+        self.step.prepare(lengths_of(list(self.tokens.values())), recipe.epochs)
 
         # Seeded anew each epoch, so a resumed run draws the same order and the same dropout.
         torch.manual_seed(hash((self.seed, epoch)) % 2**32)
@@ -186,41 +150,31 @@ class Trainer:
         batches = list(batched(order, recipe.batch_images))
         bar = tqdm(batches, title, leave=False, delay=2, mininterval=1, disable=not group.is_main)
 
-        losses, picture_steps, text = [], recipe.epochs * self.epoch_steps, self.text_batches
-
-        def update(step: int) -> None:
-            share = linear_schedule(step, picture_steps + len(text), recipe.warmup_steps)
-            self.step.update(recipe.learning_rate * share)
-
+        losses, steps = [], recipe.epochs * self.epoch_steps
         self.captioner.model.train()
         for step, batch in enumerate(bar, (epoch - 1) * self.epoch_steps):
-            done, due = (text_steps_before(x, picture_steps, len(text)) for x in (step - 1, step))
-            for index in range(done, due):
-                self._backward(text[index], self._imagination.features)
-                update(step + index)
-            losses.append(
-                self._backward([(x, self.tokens[x]) for x in batch], self.inputs.__getitem__)
-            )
-            update(step + due)
+            losses.append(self._backward(batch))
+            share = linear_schedule(step, steps, recipe.warmup_steps)
+            self.step.update(recipe.learning_rate * share)
         self.captioner.model.eval()
         return sum(group.all_gather(torch.stack(losses).mean().item()))
 
-    def _backward(
-        self,
-        batch: Batch[Key],
-        inputs: Callable[[Sequence[Key]], Tensor],
-    ) -> Tensor:
-        def count_tokens(part: Batch[Key]) -> int:
-            return sum(len(ids) - 1 for _, captions in part for ids in captions)
+    def _backward(self, batch: Sequence[str]) -> Tensor:
+        def count_tokens(images: Sequence[str]) -> int:
+            return sum(len(ids) - 1 for image in images for ids in self.tokens[image])
 
         shard = self.group.shard(batch)
         fraction = count_tokens(shard) / count_tokens(batch)
-        # A process with no image must still join the all-reduce.
-        keys, captions = zip(*shard or batch[:1], strict=True)
-        return self.step.backward(inputs(keys), captions, fraction)
+        shard = shard or list(batch[:1])  # a process with no image must still join the all-reduce
+        captions = [self.tokens[image] for image in shard]
+        return self.step.backward(self.inputs[shard], captions, fraction)
 
-    def features(self, inputs: Tensor) -> Tensor:
+    def features(self, images: Sequence[str]) -> Tensor:
+        inputs = self.inputs[images]
         return inputs if self.recipe.freeze_encoder else self.captioner.features(inputs)
+
+    def pooled(self, images: Sequence[str]) -> np.ndarray:
+        return self.captioner.pooled(self.features(images))
 
     @torch.no_grad()
     def validate(self, source: TokenisedSource) -> Scores:
@@ -230,7 +184,7 @@ class Trainer:
         for batch in batched(group.shard(images), captioner.batch_size(**options)):
             features = []
             for part in batched(batch, 64):  # the logits of more images would fill a card
-                features.append(self.features(self.inputs[part]))
+                features.append(self.features(part))
                 packed = captioner.pack([source.tokens[image] for image in part])
                 loss += captioner.loss(features[-1], packed).item() * len(packed.targets)
             written = captioner.describe(torch.cat(features), **options)

@@ -1,15 +1,16 @@
 """A source's captions as a training uses them: as tokens and as references."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from legenda.captioner.settings import Recipe
 from legenda.captioner.text import Vocabulary, load_tokenizer, pieces
 from legenda.metrics.lexical import Validation, fit_frequencies
 from legenda.metrics.tokens import detach_punctuation
 
+T = TypeVar("T")
 Split = Mapping[str, Sequence[str]]  # image id -> captions
 
 CAPTIONS_A_USE = 50_000  # a token that only text has must come once in this many of its captions
@@ -19,7 +20,7 @@ class SourceSplits(NamedTuple):
     name: str
     train: Split
     val: Split
-    text: Split = MappingProxyType({})  # captions of pictures that are not at hand
+    text: Split = MappingProxyType({})  # captions of pictures that are not at hand, for the bank
 
     def as_learned(self, recipe: Recipe) -> "SourceSplits":
         if not recipe.detach_punctuation:
@@ -36,25 +37,33 @@ class TokenisedSource:
         self.name, self.train, self.val, self.text = source
         self.vocabulary, self.start = vocabulary, vocabulary.start_for(source.name)
         self._max_tokens = max_tokens
-        self.tokens = self._encode({**source.train, **source.val})
-        self.text_tokens = self._encode(source.text)
+        self.tokens = self.encode({**source.train, **source.val})
         # A handful of images can't tell CIDEr-D which words are rare.
         frequencies = fit_frequencies(source.train.values()) if len(source.val) < 20 else None
         self.validation = Validation(list(source.val.values()), frequencies)
 
-    def _encode(self, split: Split) -> dict[str, list[list[int]]]:
+    def encode(self, split: Split) -> dict[str, list[list[int]]]:
         encoded = iter(self.vocabulary.encode(captions_in(split), self._max_tokens, self.start))
         return {image: [next(encoded) for _ in each] for image, each in split.items()}
+
+
+def joined(parts: Iterable[Mapping[str, Sequence[T]]]) -> dict[str, list[T]]:
+    """What each picture has in any of the sources."""
+    found: dict[str, list[T]] = {}
+    for part in parts:
+        for image, each in part.items():
+            found.setdefault(image, []).extend(each)
+    return found
 
 
 def captions_in(*splits: Split) -> list[str]:
     return [text for split in splits for each in split.values() for text in each]
 
 
-def with_learnable_text(
+def with_usable_text(
     sources: Sequence[SourceSplits], decoder: str, max_tokens: int
 ) -> list[SourceSplits]:
-    """Without the text that would be cut short, or that has a token too rare to learn.
+    """Without the text that would be cut short, or that has a token that is very rare.
 
     Such tokens are mostly typing mistakes, and each one would slow the output layer.
     """

@@ -30,7 +30,6 @@ model.recipe:
   drop_patches: 0.5
   average_epochs: 0.0
   all_sources: true
-  text_passes: 0.7
   caption_bank: true
 model.search:
   beams: 5

@@ -30,7 +30,6 @@ model.recipe:
   drop_patches: 0.0
   average_epochs: 0.0
   all_sources: false
-  text_passes: 1.0
   caption_bank: false
 model.search:
   beams: 5

@@ -32,7 +32,6 @@ model.recipe:
   drop_patches: 0.0
   average_epochs: 0.0
   all_sources: true
-  text_passes: 1.0
   caption_bank: true
 model.search:
   beams: 5
