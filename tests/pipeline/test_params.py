@@ -167,6 +167,24 @@ def test_data_replaces_the_presets_own_and_no_miniature_scores_it(file, tmp_path
     assert ("bertscore" in params.score.metrics) == (name != "demo")
 
 
+def test_text_stays_with_its_dataset_and_needs_a_preset_with_a_bank(file):
+    folder, text = file.parent / "photos", Path("more.txt")
+    (folder / "images").mkdir(parents=True)
+    (folder / "captions").mkdir()
+    for part in (folder / "images/a.jpg", text):
+        part.touch()
+    for source in "ab":
+        (folder / f"captions/{source}.token").write_text("a.jpg#0\tUm gato dorme.")
+    apply_preset("cpu", folder, text={"a": text})
+    assert not apply_preset("cpu", folder)
+    apply_preset("cpu", folder, text={"b": text})
+    assert load_params().model.text == {"a": text, "b": text}
+    with pytest.raises(LegendaError, match="which the demo preset lacks"):
+        apply_preset("demo", folder, text={"a": text})
+    apply_preset("demo", folder)
+    assert load_params().model.text == {}
+
+
 def test_a_failed_preset_leaves_the_file_alone(file):
     before = file.read_text()
     for arguments in (["gpu"], ["cpu", Path("nowhere")]):

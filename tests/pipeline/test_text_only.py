@@ -2,6 +2,7 @@
 
 import random
 
+import openpyxl
 import pytest
 
 from legenda.core.errors import LegendaError
@@ -42,6 +43,52 @@ def test_plain_lines_are_captions_however_they_were_saved(tmp_path, seed):
 )
 def test_captions_with_ids_stay_together(tmp_path, name, content):
     assert read(tmp_path, name, content) == {"7.jpg": ["Um cão corre.", "Um cão pula."]}
+
+
+A, B = LINES
+QUOTED = '"' + B.replace('"', '""') + '"'
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", f"Mais fotos de março\n=====\n\n{A}\n{B}"),
+        ("a.txt", f"1. {A}\n2.\t{B}"),
+        ("a.txt", f"Legendas:\n- {A}\n- {B}"),
+        ("a.txt", f"{A}\n{B}\n{A}"),
+        ("a.txt", f"1.{A}\n2){B}"),
+        ("a.csv", f',caption\n0,"{A}"\n1,{QUOTED}\n'),
+        ("a.csv", f'caption\n"{A}"\n{QUOTED}\ncaption\n'),
+        ("a.csv", f"Legenda;;\n{A};;\n;;\n{QUOTED};;\n"),
+        ("a.csv", f'"{A.replace(" ", chr(10), 1)}"\n{QUOTED}'),
+    ],
+)
+def test_titles_numbers_quotes_and_repeats_are_no_part_of_the_captions(tmp_path, name, content):
+    assert list(read(tmp_path, name, content).values()) == [[A], [B]]
+
+
+@pytest.mark.parametrize("numbers", [[None] * 4, [None, 0, 1, 2]])
+def test_a_sheet_of_one_column_is_read_like_lines(tmp_path, numbers):
+    book = openpyxl.Workbook()
+    for row in zip(numbers, ["Legenda", A, None, B], strict=True):
+        book.active.append(row)
+    book.save(file := tmp_path / "a.xlsx")
+    assert list(read_text_only(file, "utf-8", {}, "native").values()) == [[A], [B]]
+
+
+@pytest.mark.parametrize("row", ["{}#0 {}", "{} {}", "{},{}", "{};{}", "{}: {}"])
+def test_an_id_without_an_extension_is_no_part_of_its_caption(tmp_path, row):
+    text = read(tmp_path, "a.txt", "\n".join(row.format(n, "Um barco no mar.") for n in (3, 9)))
+    assert text == {"3": ["Um barco no mar."], "9": ["Um barco no mar."]}
+
+
+def test_a_first_caption_without_its_full_stop_is_no_title(tmp_path):
+    assert len(read(tmp_path, "a.txt", f"Um gato dorme\n{A}\n{B}")) == 3
+
+
+def test_an_id_among_plain_lines_is_refused(tmp_path):
+    with pytest.raises(LegendaError, match=r"has an id.*line 3"):
+        read(tmp_path, "a.txt", f"{A}\n{B}\n3#0 Um barco no mar.")
 
 
 def test_garbled_foreign_and_overlong_files_are_refused(tmp_path, monkeypatch):

@@ -1,35 +1,41 @@
 """Captions without pictures: reading them, and keeping out those of the dataset's own pictures."""
 
-import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from posixpath import basename
 
-from legenda.core.errors import LegendaError
+from legenda.core.errors import LegendaError, listing
 from legenda.core.records import SplitCaptions
-from legenda.data.language import garbled_rows, language_of
+from legenda.data.language import is_garbled, language_of
 from legenda.data.read.captions import by_image, naming, read
 from legenda.data.read.cells import CaptionRow, Column, RawTable
-from legenda.data.read.formats import read_text
-from legenda.data.read.ids import EXTENSION, image_key, match_ids
-from legenda.data.read.rows import read_rows_of
+from legenda.data.read.ids import image_key, match_ids
+from legenda.data.read.plain import plain_captions
+from legenda.data.read.rows import read_rows_of, require_named
 from legenda.data.settings import ColumnNames
 from legenda.metrics.tokens import words
 
 MOST_CAPTIONS = 1_000_000
-_HAS_IDS = re.compile(rf"\t\S|{EXTENSION}\b", re.IGNORECASE)
 
 Entries = dict[str, list[str]]  # a picture's id -> its captions
 
 
 def read_text_only(file: Path, encoding: str, columns: ColumnNames, source: str) -> Entries:
-    """Any caption file, or a .txt with a caption on each line. Each line then stands alone."""
-    rows = _lines(file, encoding, source) or read(file, encoding, columns).rows
+    """Any caption file, or one with a caption on each line or row. Each then stands alone."""
+    rows = [] if columns.get("image") else _without_ids(file, encoding, source)
+    if not rows:
+        rows = (reading := read(file, encoding, columns)).rows
+        with naming(f"data.columns.{source}-text"):
+            require_named(columns, [reading])
     with naming(file):
         _require_within_limit(len(rows))
-        if fault := garbled_rows(rows):
-            raise LegendaError(fault.replace("--encoding", "data.encoding"))
+        if garbled := [row for row in rows if is_garbled(row.caption)]:
+            raise LegendaError(
+                f"garbled accents, as in {garbled[0].caption[:80]!r}, at"
+                f" {listing(row.place for row in garbled)}. Like the dataset, it is read in"
+                f" data.encoding, which is {encoding}. Export it again in that encoding"
+            )
     return by_image(row for row in rows if words(row.caption))
 
 
@@ -38,18 +44,16 @@ def _require_within_limit(captions: int) -> None:
         raise LegendaError(f"it has {captions:,} captions, and the limit is {MOST_CAPTIONS:,}")
 
 
-def _lines(file: Path, encoding: str, source: str) -> list[CaptionRow]:
-    if not file.name.lower().removesuffix(".gz").endswith(".txt"):
-        return []
+def _without_ids(file: Path, encoding: str, source: str) -> list[CaptionRow]:
     with naming(file):
-        if _HAS_IDS.search(text := read_text(file, encoding)):
+        if not (lines := plain_captions(file, encoding)):
             return []
-        lines = {n: line for n, line in enumerate(text.split("\n"), 1) if line.strip()}
         _require_within_limit(len(lines))
-        ids = Column("image", [f"{source}-line-{n}.jpg" for n in lines])
-        table = RawTable([f"line {n}" for n in lines], [ids, Column("caption", [*lines.values()])])
+        ids = Column("image", [f"{source}-line-{n}.jpg" for n in range(len(lines))])
+        table = RawTable(list(lines), [ids, Column("caption", [*lines.values()])])
         rows = read_rows_of(table, "caption", {}).rows
-    print(f"{file}: {len(rows):,} captions, one a line", file=sys.stderr)
+    told = f"{len(rows):,} different captions without ids, from {rows[0].place} on"
+    print(f"{file}: {told}", file=sys.stderr)
     return rows
 
 

@@ -20,7 +20,7 @@ from legenda.captioner.settings import Recipe
 from legenda.captioner.train.banking import BankMaker
 from legenda.captioner.train.distributed import ProcessGroup, process_group
 from legenda.captioner.train.loop import Trainer, build
-from legenda.captioner.train.sources import SourceSplits, with_usable_text
+from legenda.captioner.train.sources import SourceSplits, captions_in, with_usable_text
 from legenda.captioner.train.state import Progress
 from legenda.core.allocator import reuse_freed_memory
 from legenda.core.files import whole_or_nothing
@@ -98,6 +98,7 @@ def _train(job: TrainingJob, track: Tracker, group: ProcessGroup) -> None:
     with ExitStack() as stack:
         loggers = {}
         if group.is_main:
+            _print_skipped_text(job.sources, sources)
             stack.enter_context(_locked(job.state))
             for output in job.outputs:
                 loggers[output.source.name] = stack.enter_context(track(output.record))
@@ -117,6 +118,16 @@ def _train(job: TrainingJob, track: Tracker, group: ProcessGroup) -> None:
                 banks = BankMaker(trainer.sources, job.encoder, trainer.step.precision)
             for output in job.outputs:
                 _save(trainer, progress, output, seen, banks)
+
+
+def _print_skipped_text(given: Sequence[SourceSplits], usable: Sequence[SourceSplits]) -> None:
+    for before, after in zip(given, usable, strict=True):
+        count, kept = (len(captions_in(each.text)) for each in (before, after))
+        if kept < count:
+            sys.stderr.write(
+                f"{before.name}: {count - kept:,} of {count:,} captions without pictures are"
+                " skipped, as longer than max_tokens or for a very rare token\n"
+            )
 
 
 def _print_epoch(title: str, epoch: Epoch) -> None:

@@ -47,8 +47,12 @@ _SPACED = re.compile(
 _NAMES_A_PICTURE = re.compile(rf"\S+{EXTENSION}\b", re.IGNORECASE)
 
 
+def format_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def read_table(path: Path, encoding: str, named: ColumnNames, want: Role) -> RawTable:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = format_of(path)
     if suffix in ARCHIVES:
         raise LegendaError(f"{suffix[1:]} files are not read. Unpack it, and name the folder")
     if suffix in OTHER_TABLES or is_picture(suffix):
@@ -57,7 +61,7 @@ def read_table(path: Path, encoding: str, named: ColumnNames, want: Role) -> Raw
         case ".parquet":
             return _parquet(path)
         case ".xlsx":
-            return _workbook(_unpacked(path), named)
+            return _workbook(open_workbook(path), named)
         case ".json":
             return json_table(parse_json(read_text(path, encoding)), named.get(want, want))
         case ".jsonl" | ".ndjson":
@@ -170,18 +174,24 @@ def _delimited(lines: list[str], header_line: int, separator: str, header: list[
     return replace(table, refuse_cut_cells=partial(refuse_cut_cells, lines, rows, separator))
 
 
-def _workbook(data: bytes, named: ColumnNames) -> RawTable:
+def open_workbook(path: Path) -> Any:
     import openpyxl
 
+    data = _unpacked(path)
     try:
         _limit(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()))
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
     except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
         raise LegendaError(f"this is not an .xlsx workbook ({error}). Save it again") from None
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # some programs record a wrong size, which would cut the table
+    return book
+
+
+def _workbook(book: Any, named: ColumnNames) -> RawTable:
     known: dict[str, tuple[Sequence[Any], NumberedRows]] = {}  # sheet -> its header and rows
     unknown = known.copy()
     for sheet in book.worksheets:
-        sheet.reset_dimensions()  # some programs record a wrong size, which would cut the table
         top = list(islice(sheet.iter_rows(values_only=True), TITLE_ROWS + 1))
         found, n = known, next((n for n, cells in enumerate(top) if is_header(cells, named)), None)
         if n is None:

@@ -87,6 +87,7 @@ def apply_preset(
     same_folder = data and data.resolve() == (project / str(before.get("folder"))).resolve()
     translated = list(before.get("translate") or {})
     dropped = set(params.get("sources", ())).difference(translated if same_folder else ())
+    dropped |= set() if same_folder else {f"{source}-text" for source in dropped}
     kept = {key: named[key] for key in named if key not in dropped}
     if data:
         encoding = encoding or before.get("encoding", "utf-8")
@@ -101,12 +102,16 @@ def apply_preset(
         values["sources"] = list(dict.fromkeys([*values["sources"], *translated]))
     else:
         values |= {"data.translate": {}} if translated else {}
-        values |= {"model.text": {}} if (params.get("model") or {}).get("text") else {}
         values |= {"budget.images": []} if (params.get("budget") or {}).get("images") else {}
+    has_bank, had = values["model.recipe"]["caption_bank"], (params.get("model") or {}).get("text")
+    files = dict(had) if had and same_folder and has_bank else {}
     for source, file in text.items():
+        if not has_bank:
+            raise LegendaError(f"--text is for a caption bank, which the {name} preset lacks")
         if not file.is_file():
             raise LegendaError(f"--text: there is no file {file}")
-        values.setdefault("model.text", {})[source] = _as_param(file, project)
+        files[source] = _as_param(file, project)
+    values |= {"model.text": files} if files or had else {}
     values |= vlm_values(name, params.get("vlms") or {}, trust_remote_code)
 
     changes: list[Change] = []
@@ -117,9 +122,9 @@ def apply_preset(
             section = section.setdefault(parent, {})
         changes += _assign(section, last, value, key)
 
-    text = io.StringIO()
-    yaml.dump(params, text)
-    parse_params(YAML(typ="safe").load(text.getvalue()))
+    written = io.StringIO()
+    yaml.dump(params, written)
+    parse_params(YAML(typ="safe").load(written.getvalue()))
     with whole_or_nothing(path) as draft:
-        draft.write_text(text.getvalue(), encoding="utf-8")
+        draft.write_text(written.getvalue(), encoding="utf-8")
     return changes
