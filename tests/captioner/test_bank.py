@@ -11,7 +11,7 @@ from legenda.captioner.settings import SearchOptions
 from legenda.captioner.train import words as module
 from legenda.captioner.train.banking import BankMaker, make_bank
 from legenda.captioner.train.loop import Trainer, build
-from legenda.captioner.train.sources import SourceSplits, with_usable_text
+from legenda.captioner.train.sources import SourceSplits, TokenisedSource, with_usable_text
 from legenda.captioner.train.words import WordRegression, lexicon_of, tower_embeddings
 from legenda.core.errors import LegendaError
 from legenda.metrics.cider import agreement, cider_d
@@ -173,3 +173,10 @@ def test_a_trained_model_can_say_a_caption_that_it_has_only_as_text(tiny, images
     [tokens], _ = bank.nearest(bank.entries[-1], 1)
     assert captioner.vocabulary.decode(tokens) == "xyz na praia."
     assert tokens[-1] == captioner.generation.end
+
+
+def test_a_caption_that_training_cuts_short_stays_out_of_the_bank(tiny):
+    vocabulary = build(tiny("vit"), tiny("bert"), recipe(), [], 0).vocabulary
+    split = {"a": ["cães cães", "cães cães cães"], "b": ["cães cães cães"]}
+    source = TokenisedSource(SourceSplits("native", split, {}), vocabulary, 3)
+    assert source.whole_captions(split) == {"a": vocabulary.encode(["cães cães"], 3)}

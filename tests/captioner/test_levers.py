@@ -78,8 +78,8 @@ def test_the_unigram_bias_starts_from_each_tokens_count(tiny):
     start, once, thrice = captioner.vocabulary.encode(["Dois cães"], 9)[0][:3]
     odds = captioner.model.decoder.get_output_embeddings().bias.exp()
     assert (odds[[once, thrice]] / odds[start]).tolist() == pytest.approx([2, 4])
-    with pytest.raises(LegendaError, match="has no bias"):
-        build(tiny("vit"), tiny("gpt2"), plan, sources, 0)
+    gpt2 = build(tiny("vit"), tiny("gpt2"), plan, sources, 0)
+    assert gpt2.model.decoder.get_output_embeddings().bias is None
 
 
 @pytest.mark.parametrize(("has", "chosen"), [({}, "fp32"), ({"avx512_bf16": True}, "bf16")])

@@ -15,7 +15,7 @@ from legenda.metrics.lexical import fit_frequencies
 
 def _save_bank(captioner, encoder, folder):
     train = {str(n): [text] for n, text in enumerate(CAPTIONS)}
-    source = TokenisedSource(SourceSplits("native", train, train), captioner.vocabulary, 12)
+    source = TokenisedSource(SourceSplits("native", train, train), captioner.vocabulary, 60)
 
     def pooled(ids):
         pixels = captioner.encoder.pixels([picture(int(n)) for n in ids])

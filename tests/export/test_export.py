@@ -144,7 +144,7 @@ def test_an_export_finds_the_checkpoints_neighbours(checkpoint, encoder, tmp_pat
     captioner, exported = Captioner.load(source), ExportedCaptioner(tmp_path / "out")
     pixels = np.stack([captioner.pixels(picture(n)) for n in range(4)])
     expected, found = captioner.caption_pixels(pixels), exported.caption_pixels(pixels)
-    stored = [captioner.vocabulary.decode(x) for x in captioner.vocabulary.encode(CAPTIONS, 12)]
+    stored = [captioner.vocabulary.decode(x) for x in captioner.vocabulary.encode(CAPTIONS, 60)]
     assert [each.text for each in found] == [each.text for each in expected]
     assert sum(each.text == own for each, own in zip(found, stored, strict=True)) >= 3
     assert [x.confidence for x in found] == pytest.approx(

@@ -47,6 +47,10 @@ class Scoring(Settings):
     clipscore: ClipScorer
 
     @property
+    def leading_protocol(self) -> Protocol:
+        return "default" if "default" in self.protocols else "paper"
+
+    @property
     def checkpoints(self) -> dict[str, str]:
         """Of each listed metric that runs a model."""
         with_model = (name for name in self.metrics if METRICS[name].config_file)

@@ -55,7 +55,7 @@ class Study:
     @property
     def protocol(self) -> str:
         """The one that the report leads with."""
-        return "default" if "default" in self.scoring.protocols else "paper"
+        return self.scoring.leading_protocol
 
     @property
     def label(self) -> str:

@@ -13,6 +13,7 @@ from legenda.captioner.decoding.layouts import Captions
 from legenda.captioner.train.sources import Split, TokenisedSource, joined
 from legenda.captioner.train.words import Entry, WordRegression, lexicon_of, tower_embeddings
 from legenda.core.batching import batched
+from legenda.core.errors import LegendaError
 from legenda.metrics.tokens import Tokens, words
 
 TOWER_WEIGHT = 0.7  # of a word's own embedding, beside what the regression learned
@@ -34,8 +35,13 @@ class BankMaker:
     ) -> CaptionBank:
         """`pool` gives the pooled vectors of some training pictures."""
         pooled = np.concatenate(list(map(pool, batched(self._pictured, 32))))
-        entries = [self._pictured[x] for x in source.train] + [self._text[x] for x in source.text]
-        tokens = [*(source.tokens[x] for x in source.train), *source.encode(source.text).values()]
+        entries, tokens = [], []
+        for split, said in ((source.train, self._pictured), (source.text, self._text)):
+            for image, captions in source.whole_captions(split).items():
+                entries.append(said[image])
+                tokens.append(captions)
+        if not entries:
+            raise LegendaError(f"no caption of {source.name} fits max_tokens, so it has no bank")
         return make_bank(self._regression, torch.from_numpy(pooled), entries, tokens)
 
 

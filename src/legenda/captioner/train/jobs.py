@@ -150,7 +150,7 @@ def _save(
             banks.bank(source, trainer.pooled).save(draft)
         seen.save(draft)
         results = {
-            "params": output.record.params | {"precision": trainer.step.precision},
+            "params": output.record.params | {"computed_in": trainer.step.precision},
             "curve": [Epoch.model_validate(each) for each in progress.curves[source.name]],
             "best_epoch": progress.best_epochs[source.name],
             "seconds": progress.seconds,

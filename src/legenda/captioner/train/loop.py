@@ -59,7 +59,7 @@ def build(
 def _set_unigram_bias(captioner: Captioner, captions: Sequence[str]) -> None:
     """Adam moves a bias too slowly to learn it, so the layers below would have to."""
     if (bias := captioner.model.decoder.get_output_embeddings().bias) is None:
-        raise LegendaError("unigram_bias: this decoder's output layer has no bias. Turn it off")
+        return  # GPT-2 has none, and comes with a trained output layer
     encoded = captioner.vocabulary.encode(captions, captioner.generation.max_tokens)
     tokens = torch.tensor([token for ids in encoded for token in ids[1:]])
     prior = (tokens.bincount(minlength=len(bias)) + 1).log()

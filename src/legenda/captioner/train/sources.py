@@ -37,13 +37,19 @@ class TokenisedSource:
         self.name, self.train, self.val, self.text = source
         self.vocabulary, self.start = vocabulary, vocabulary.start_for(source.name)
         self._max_tokens = max_tokens
-        self.tokens = self.encode({**source.train, **source.val})
+        self.tokens = self._encode({**source.train, **source.val}, max_tokens)
         # A handful of images can't tell CIDEr-D which words are rare.
         frequencies = fit_frequencies(source.train.values()) if len(source.val) < 20 else None
         self.validation = Validation(list(source.val.values()), frequencies)
 
-    def encode(self, split: Split) -> dict[str, list[list[int]]]:
-        encoded = iter(self.vocabulary.encode(captions_in(split), self._max_tokens, self.start))
+    def whole_captions(self, split: Split) -> dict[str, list[list[int]]]:
+        """The tokens of those that `max_tokens` does not cut short."""
+        most = self._max_tokens + 1  # with the start token
+        encoded = self._encode(split, most).items()
+        return {x: kept for x, each in encoded if (kept := [i for i in each if len(i) <= most])}
+
+    def _encode(self, split: Split, max_tokens: int) -> dict[str, list[list[int]]]:
+        encoded = iter(self.vocabulary.encode(captions_in(split), max_tokens, self.start))
         return {image: [next(encoded) for _ in each] for image, each in split.items()}
 
 

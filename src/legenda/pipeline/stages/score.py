@@ -46,7 +46,7 @@ def _write_metrics(params: Params, results: Sequence[Result]) -> None:
     write_json(paths.METRICS, {"label": params.label, **everything})
 
     metric = "cider_d" if "cider_d" in params.score.metrics else params.score.metrics[0]
-    protocol = "default" if "default" in params.score.protocols else "paper"
+    protocol = params.score.leading_protocol
     same_source = [r for r in results if (r.id.source, r.protocol) == (r.tested_on, protocol)]
     test = f"test_{metric}" if protocol == "default" else f"paper_test_{metric}"
     summary = {  # `dvc metrics show` sorts by name
