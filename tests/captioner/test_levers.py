@@ -9,7 +9,6 @@ from legenda.captioner.encoder import Encoder
 from legenda.captioner.inputs import feature_rows
 from legenda.captioner.model import Captioner
 from legenda.captioner.train.loop import build
-from legenda.captioner.train.sources import SourceSplits
 from legenda.captioner.train.step import TrainStep
 from legenda.core.errors import LegendaError
 from legenda.core.loading import training_precision
@@ -70,16 +69,6 @@ def test_a_consensus_needs_the_checkpoints_frequencies_and_not_its_batch(
     assert captioner.consensus.frequencies == frequencies
     together = captioner.caption(pictures, samples=8)
     assert together == [captioner.caption([each], samples=8)[0] for each in pictures]
-
-
-def test_the_unigram_bias_starts_from_each_tokens_count(tiny):
-    sources = [SourceSplits("native", {"a": ["Dois cães cães cães"]}, {})]
-    captioner = build(tiny("vit"), tiny("headless"), plan := recipe(unigram_bias=True), sources, 0)
-    start, once, thrice = captioner.vocabulary.encode(["Dois cães"], 9)[0][:3]
-    odds = captioner.model.decoder.get_output_embeddings().bias.exp()
-    assert (odds[[once, thrice]] / odds[start]).tolist() == pytest.approx([2, 4])
-    gpt2 = build(tiny("vit"), tiny("gpt2"), plan, sources, 0)
-    assert gpt2.model.decoder.get_output_embeddings().bias is None
 
 
 @pytest.mark.parametrize(("has", "chosen"), [({}, "fp32"), ({"avx512_bf16": True}, "bf16")])

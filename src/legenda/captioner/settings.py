@@ -32,7 +32,6 @@ class Recipe(Settings):
     detach_punctuation: bool = False  # learn "rua ." for "rua.", as the paper's models did
     # The paper has none of these, so each is off unless a recipe names it.
     cross_attention_rate: PositiveFloat = 1.0
-    unigram_bias: bool = False  # start the output layer from how common each token is
     label_smoothing: float = Field(0.0, ge=0, lt=1)
     drop_patches: float = Field(0.0, ge=0, lt=1)
     average_epochs: NonNegativeFloat = 0.0

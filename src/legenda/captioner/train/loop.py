@@ -48,22 +48,9 @@ def build(
         return grow(parent, recipe.max_tokens, captions, names)
     cut_to = captions if recipe.cut_vocabulary else None
     styles = names if len(names) > 1 else []
-    captioner = Captioner.join(
+    return Captioner.join(
         encoder, decoder, recipe.max_tokens, recipe.decoder_layers, cut_to, styles
     )
-    if recipe.unigram_bias:
-        _set_unigram_bias(captioner, captions_in(*(source.train for source in sources)))
-    return captioner
-
-
-def _set_unigram_bias(captioner: Captioner, captions: Sequence[str]) -> None:
-    """Adam moves a bias too slowly to learn it, so the layers below would have to."""
-    if (bias := captioner.model.decoder.get_output_embeddings().bias) is None:
-        return  # GPT-2 has none, and comes with a trained output layer
-    encoded = captioner.vocabulary.encode(captions, captioner.generation.max_tokens)
-    tokens = torch.tensor([token for ids in encoded for token in ids[1:]])
-    prior = (tokens.bincount(minlength=len(bias)) + 1).log()
-    bias.data.copy_(prior - prior.mean())  # small numbers keep their digits in bf16
 
 
 def linear_schedule(step: int, steps: int, warmup: int) -> float:

@@ -12,7 +12,7 @@ data.expect: {}
 model.encoder: siglip2
 model.decoder: minilm
 model.recipe:
-  epochs: 5
+  epochs: 6
   batch_images: 8
   learning_rate: 0.0005
   warmup_steps: 60
@@ -25,7 +25,6 @@ model.recipe:
   validation_beams: 3
   precision: auto
   cross_attention_rate: 2.0
-  unigram_bias: true
   label_smoothing: 0.0
   drop_patches: 0.5
   average_epochs: 0.0

@@ -25,7 +25,6 @@ model.recipe:
   validation_beams: 1
   precision: fp32
   cross_attention_rate: 1.0
-  unigram_bias: false
   label_smoothing: 0.0
   drop_patches: 0.0
   average_epochs: 0.0

@@ -27,7 +27,6 @@ model.recipe:
   validation_beams: 5
   precision: fp16
   cross_attention_rate: 2.0
-  unigram_bias: false
   label_smoothing: 0.0
   drop_patches: 0.0
   average_epochs: 0.0
