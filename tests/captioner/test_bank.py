@@ -138,7 +138,7 @@ def test_what_counts_as_a_repeat(caption, repeats):
     assert repeats_a_phrase(words(caption)) == repeats
 
 
-def test_repeats_and_short_captions_are_passed_over_unless_there_is_nothing_else():
+def test_repeats_are_passed_over_unless_all_repeat_and_a_bonus_favours_length():
     texts = ["um cão azul e cão azul", "um cão azul", "um cão azul corre na praia deserta hoje"]
     consensus = Consensus(lambda tokens: texts[tokens[0]])
     consensus.frequencies = fit_frequencies([each] for each in CAPTIONS)
@@ -149,8 +149,7 @@ def test_repeats_and_short_captions_are_passed_over_unless_there_is_nothing_else
     samples = [0, 0, 0, 0, 1, 1, 2]
     assert chosen(samples) == 0
     assert chosen(samples, drop_repeats=True) == 1
-    assert chosen(samples, drop_repeats=True, min_words=4) == 2
-    assert chosen(samples, drop_repeats=True, min_words=50) == 1
+    assert chosen(samples, drop_repeats=True, word_bonus=1) == 2
     assert chosen([0, 0], drop_repeats=True) == 0
 
 

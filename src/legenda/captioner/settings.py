@@ -49,7 +49,7 @@ class SearchOptions(Settings):
     # These three shape a consensus, and beam search has no use for them.
     neighbours: int = Field(default=0, ge=0, le=100)  # from the checkpoint's caption bank
     drop_repeats: bool = False
-    min_words: int = Field(default=0, ge=0, le=256)
+    word_bonus: float = Field(default=0.0, ge=0, le=1)
 
     def changed(self, **changes: Any) -> Self:
         """A checked copy. None leaves a field as it is, and a key of beam search asks for that."""

@@ -25,6 +25,9 @@ FILE = "ngrams.json"  # in a checkpoint: how rare each n-gram is in its training
 NEIGHBOURS_SHARE = 0.75  # of the votes
 NEARNESS = 0.05  # a neighbour whose cosine is this much lower gets 1/e of the vote
 COSINE_WEIGHT = 3.0  # of a candidate's own cosine with the picture, beside its CIDEr-D
+HANDICAP = 0.4  # a stored caption is of another picture, so it must be far better to win
+
+REWARDED_WORDS = 14  # beyond these, a caption gets no word bonus
 
 
 def stratified_uniforms(samples: int, steps: int) -> np.ndarray:
@@ -75,16 +78,11 @@ class Consensus:
             captions += [said(tuple(each)) for each in stored]
             scores = agreement(captions, self.frequencies, _votes(len(samples), cosines))
             scores += COSINE_WEIGHT * self.bank.cosines(picture, captions)
-        # A rule gives way if no candidate keeps it.
-        ranks = [
-            (
-                not (search.drop_repeats and repeats_a_phrase(caption)),
-                len(caption) >= search.min_words,
-                score,
-            )
-            for caption, score in zip(captions, scores.tolist(), strict=True)
-        ]
-        return candidates[ranks.index(max(ranks))]
+            scores[len(samples) :] -= HANDICAP
+        scores += search.word_bonus * np.minimum(list(map(len, captions)), REWARDED_WORDS)
+        if search.drop_repeats and not all(repeats := list(map(repeats_a_phrase, captions))):
+            scores[repeats] = -np.inf
+        return candidates[scores.argmax()]
 
 
 def _votes(samples: int, cosines: np.ndarray) -> np.ndarray:

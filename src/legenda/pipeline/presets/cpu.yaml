@@ -37,7 +37,7 @@ model.search:
   temperature: 0.5
   neighbours: 20
   drop_repeats: true
-  min_words: 10
+  word_bonus: 0.025
   precision: null
 
 study.encoders: [swin, vit]

@@ -37,7 +37,7 @@ model.search:
   temperature: 0.7
   neighbours: 0
   drop_repeats: false
-  min_words: 0
+  word_bonus: 0.0
   precision: null
 
 study.encoders: [vit, swin, deit]

@@ -39,7 +39,7 @@ model.search:
   temperature: 0.6
   neighbours: 20
   drop_repeats: true
-  min_words: 0
+  word_bonus: 0.025
   precision: null
 
 study.encoders: [vit, swin, deit]
