@@ -183,10 +183,9 @@ def _write(
 def _write_results(rows: Sequence[Result], text_captions: TextCaptions, path: Path) -> None:
     metrics = metric_columns(rows)
     rows = [row for row in rows if row.id.kind != "human"]
-    lines: list[list[object]] = [
-        [*NAME_COLUMNS, *metrics],
-        *([row.system, *pairing_of(row), *map(row.scores.get, metrics)] for row in rows),
-    ]
+    lines: list[list[object]] = [[*NAME_COLUMNS, *metrics]]
+    for row in rows:
+        lines.append([row.system, *pairing_of(row), *map(row.scores.get, metrics)])
     if any(counts := [text_captions.get(learner(row.id), 0) for row in rows]):
         lines = [[*line, last] for line, last in zip(lines, [TEXT_COLUMN, *counts], strict=True)]
     write_csv(path, lines)
