@@ -15,8 +15,8 @@ from legenda.captioner.train.sources import SourceSplits, TokenisedSource, with_
 from legenda.captioner.train.words import WordRegression, lexicon_of, tower_embeddings
 from legenda.core.errors import LegendaError
 from legenda.metrics.cider import agreement, cider_d
-from legenda.metrics.health import repeats_a_phrase
 from legenda.metrics.lexical import fit_frequencies
+from legenda.metrics.repeats import repeats_a_phrase
 from legenda.metrics.tokens import words
 
 WORDS = [f"w{n}" for n in range(40)]

@@ -160,6 +160,7 @@ def test_health_by_hand():
     references = dict.fromkeys(predictions, "Um cão corre em cima de um muro.")
     [result] = score(predictions, references, metrics=NO_CIDER, training={"z": ["UM CÃO CORRE!"]})
     assert result.health == {
+        "repeated_share": 0,
         "mean_length": 11 / 4,
         "distinct_words": 7,
         "unseen_words": 1,

@@ -19,6 +19,6 @@ def test_the_settings_and_the_registry_import_no_numerical_library():
 
 def test_a_new_metric_retrains_nothing_and_keeps_the_stored_embeddings():
     used = metric_modules("legenda.pipeline.stages.train", INERT)
-    assert used == {"cider", "lexical", "rouge", "tokens"}
+    assert used == {"cider", "corpus", "embedding", "lexical", "repeats", "rouge", "tokens"}
     for scorer in ("bertscore", "clipscore"):
         assert "registry" not in metric_modules(f"legenda.metrics.{scorer}")

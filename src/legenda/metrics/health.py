@@ -1,9 +1,9 @@
 """Signs of trouble in a system's captions that the scores hide."""
 
 from collections.abc import Container, Iterable, Sequence
-from itertools import pairwise
 from statistics import fmean
 
+from legenda.metrics.repeats import FUNCTION_WORDS, repeats_a_phrase
 from legenda.metrics.tokens import Tokens, words
 
 # Shares run from 0 to 1.
@@ -16,26 +16,6 @@ TITLES = {
     "dangling_share": "Ending in a dangling word",
     "repeated_share": "Repeating a phrase",
 }
-
-# Articles, prepositions, their contractions and conjunctions: what a cut-off caption ends with.
-# The list is model-written.
-_DANGLING = """
-    o a os as um uma uns umas
-    de do da dos das dum duma em no na nos nas num numa ao aos à às por pelo pela pelos pelas
-    com sem sob sobre para pra entre contra até desde durante após
-    e ou mas que enquanto como onde cujo cuja seu sua seus suas
-"""
-DANGLING = frozenset(_DANGLING.split())
-
-
-def repeats_a_phrase(caption: Tokens) -> bool:
-    """A pair of content words said twice, or one said twice running: "capacete e capacete"."""
-    places = [place for place, word in enumerate(caption) if word not in DANGLING]
-    pairs = [(caption[i], caption[j]) for i, j in pairwise(places)]
-    return len(set(pairs)) < len(pairs) or any(
-        caption[i] == caption[j] and caption[i + 1 : j] != ["a"]  # "lado a lado" is sound
-        for i, j in pairwise(places)
-    )
 
 
 def known_captions(captions: Iterable[str]) -> set[tuple[str, ...]]:
@@ -57,6 +37,6 @@ def health(
         "unseen_words": len(vocabulary - reference_words),
         "distinct_share": len({tuple(c) for c in captions if c}) / len(captions),
         "copied_share": copied,
-        "dangling_share": fmean(bool(c) and c[-1] in DANGLING for c in captions),
+        "dangling_share": fmean(bool(c) and c[-1] in FUNCTION_WORDS for c in captions),
         "repeated_share": fmean(map(repeats_a_phrase, captions)),
     }

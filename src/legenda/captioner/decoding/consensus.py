@@ -16,7 +16,7 @@ from legenda.core.checkpoints import require
 from legenda.core.errors import LegendaError
 from legenda.core.files import read_json, write_json
 from legenda.metrics.cider import Frequencies, agreement
-from legenda.metrics.health import repeats_a_phrase
+from legenda.metrics.repeats import repeats_a_phrase
 from legenda.metrics.tokens import words
 
 FILE = "ngrams.json"  # in a checkpoint: how rare each n-gram is in its training captions
