@@ -9,6 +9,7 @@ import numpy as np
 from PIL.Image import Image
 from tokenizers import Tokenizer
 
+from legenda.captioner.decoding import bank
 from legenda.captioner.decoding.confidence import Caption, confidence
 from legenda.captioner.decoding.consensus import Consensus, stratified_uniforms
 from legenda.captioner.settings import Generation, Search
@@ -30,7 +31,8 @@ class ExportedCaptioner:
         self.folder = Path(folder)
         self.config = config = Config.load(self.folder)
         pools = POOLING in config.files
-        for file in (self.folder / name for name in [*GRAPHS, TOKENIZER, *[POOLING] * pools]):
+        for name in [*GRAPHS, TOKENIZER, *[POOLING, bank.FILE] * pools]:
+            file = self.folder / name
             if not config.has_written(file):  # a graph with damaged weights would still run
                 raise LegendaError(f"{file} is missing or damaged. Copy it, or export, again")
         self._workers = min(cores(), MAX_WORKERS)
