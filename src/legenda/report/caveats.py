@@ -67,7 +67,7 @@ class Caveats:
                 by_count[count].add(full_name(replace(each, style="")))
         return " ".join(
             say(
-                "{systems} also learned from {n} captions without photos.",
+                "The training of {systems} was also given {n} captions without photos.",
                 systems=in_words(sorted(names)),
                 n=Number(count, 0),
             )

@@ -325,8 +325,8 @@ zero-shot model: modelo zero-shot
 : Buscar em todas as legendas, referências e nomes de arquivo
 ? "That is the median standard deviation over {n} seeds, among the study's models; the largest is {largest}."
 : "Essa é a mediana do desvio padrão entre {n} sementes, nos modelos do estudo; o maior é {largest}."
-? "{systems} also learned from {n} captions without photos."
-: "O treino de {systems} incluiu {n} legendas sem fotos."
+? "The training of {systems} was also given {n} captions without photos."
+: "O treino de {systems} também recebeu {n} legendas sem fotos."
 ? "That is {measure}, which goes from {before} to {after} on {source} references."
 : "A medida é {measure}, que vai de {before} para {after} nas referências {source}."
 ? "The baseline “consensus” gives every image the same training caption, and “nearest” copies a
