@@ -14,7 +14,7 @@ from legenda.metrics.health import TITLES
 from legenda.pipeline.stages import report as stage
 from legenda.report.api import report
 from legenda.report.caveats import Caveats
-from legenda.report.reading import read_table
+from legenda.report.reading import read_results_and_text
 from legenda.report.study_tables import health_table
 
 SIGLIP, TOWER = "timm/ViT-B-16-SigLIP2", "google/siglip2-base-patch16-224"
@@ -90,8 +90,8 @@ def test_every_table_marks_exactly_the_models_that_saw_text(out):
             assert marked == [True] * 3 + [False] * 2
         else:
             assert marked == [x["System"].startswith("own") for x in lines], name
-        assert ("also learned from 120,000 captions without photos" in text) == any(marked), name
-    assert "‡ own (native) and own (translated) also learned" in texts(out)["table3"]
+        assert ("also given 120,000 captions without photos" in text) == any(marked), name
+    assert "‡ The training of own (native) and own (translated) was also" in texts(out)["table3"]
     assert r"own\textsuperscript{\ddag} &" in (out / "tables/table3.tex").read_text("ascii")
     assert ">own‡</th>" in (out / "index.html").read_text("utf-8")
 
@@ -111,7 +111,7 @@ def test_a_count_that_is_none_is_refused(tmp_path, count):
     file = tmp_path / "results.csv"
     file.write_text(f"system,trained_on,tested_on,bleu4,text_captions\na,b,b,20,{count}\n")
     with pytest.raises(LegendaError, match="line 2, text_captions"):
-        read_table(file)
+        read_results_and_text(file)
 
 
 def test_scores_stored_without_a_health_figure_show_a_dash(study_of):

@@ -95,12 +95,8 @@ class Encoder:
         return self.model(pixel_values=values).last_hidden_state
 
     @property
-    def has_pooling_head(self) -> bool:
-        """SigLIP's, whose vector lies in the same space as its text tower's."""
-        return self._pooling_head is not None
-
-    @property
     def _pooling_head(self) -> Any:
+        """SigLIP's, whose vector lies in the same space as its text tower's."""
         is_siglip = self.model.config.model_type == "siglip_vision_model"
         tower = getattr(self.model, "vision_model", self.model)
         return getattr(tower, "head", None) if is_siglip else None
@@ -108,4 +104,4 @@ class Encoder:
     def pooled(self, features: Tensor) -> Tensor:
         """[images, width]: one vector for each image, which is the mean unless there is a head."""
         features = features.to(self.model.device, self.model.dtype)
-        return self._pooling_head(features) if self.has_pooling_head else features.mean(1)
+        return features.mean(1) if self._pooling_head is None else self._pooling_head(features)

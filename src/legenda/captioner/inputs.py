@@ -135,7 +135,7 @@ def feature_rows(
     return cache.fill(ids, compute, encoder.batch_size)
 
 
-def pooled_features(
+def mean_features(
     checkpoint: str, images: ImageStore, ids: Sequence[str], precision: str = "fp32"
 ) -> np.ndarray:
     """[images, width]: the mean of each image's features."""

@@ -10,6 +10,7 @@ from legenda.data.read.cells import CaptionRow
 _UNUSUAL = re.compile("[^ -~áàâãçéêíóôõú]")
 _CAPITALS_END = re.compile(r"(?<=[A-ZÇ]{2})[À-Ú](?=[”’»…](?!\w))")  # “MAÇÃ” only looks garbled
 _WORD = re.compile("[a-zà-ÿ]+")
+_COMMAND_ADVICE = "Name the file's real encoding with --encoding, or export it again as UTF-8"
 
 PORTUGUESE = "Portuguese"
 # Short, model-written lists of function words, without those that Portuguese shares ("a", "de").
@@ -37,14 +38,13 @@ def is_garbled(caption: str) -> bool:
     return "\ufffd" in caption or is_bad(_CAPITALS_END.sub("A", caption))
 
 
-def garbled_rows(rows: Iterable[CaptionRow]) -> str:
-    """For a command's message: where accents are garbled and what to do, or "" if nowhere."""
+def garbled_rows(rows: Iterable[CaptionRow], advice: str = _COMMAND_ADVICE) -> str:
+    """For a message: where accents are garbled and what to do, or "" if nowhere."""
     if not (garbled := [row for row in rows if is_garbled(row.caption)]):
         return ""
     return (
         f"garbled accents, as in {garbled[0].caption[:80]!r}, at"
-        f" {listing(row.place for row in garbled)}. Name the file's real encoding with"
-        " --encoding, or export it again as UTF-8"
+        f" {listing(row.place for row in garbled)}. {advice}"
     )
 
 

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
+from itertools import chain
 
 from PIL.Image import Image
 
-from legenda.core.records import Predictions, SystemId
+from legenda.core.files import read_json
+from legenda.core.records import Predictions
 from legenda.data.images import ImageStore
 from legenda.metrics.health import known_captions
 from legenda.metrics.inputs import usable_references
@@ -16,7 +18,7 @@ from legenda.metrics.settings import Scoring
 from legenda.pipeline import paths
 from legenda.pipeline.params import Params
 from legenda.pipeline.pins import pinned
-from legenda.pipeline.splits import images_in, load_splits, text_of
+from legenda.pipeline.splits import images_in, load_splits, text_sources
 from legenda.pipeline.systems import systems
 
 
@@ -39,14 +41,19 @@ def score_lane(params: Params, lane: str, tested_on: Sequence[str]) -> list[Resu
         by_images[*ids].append(References(source, references, stored, human, training[source]))
 
     captions = {s: Predictions.load(paths.predictions(s)).captions for s in systems(params, lane)}
-    known = {s: training.get(s.trained_on, everything) | _known_text(params, s) for s in captions}
+
+    @cache  # many systems saw the same
+    def known(trained_on: str, with_text: tuple[str, ...]) -> set[tuple[str, ...]]:
+        text = (each for x in with_text for each in read_json(paths.text_only(x)).values())
+        return training.get(trained_on, everything) | known_captions(chain.from_iterable(text))
+
     images, scoring, results = ImageStore(paths.IMAGES), _with_pinned_scorers(params.score), []
     for tested, reference_sets in by_images.items():
         candidates = [
             Candidates(
                 system,
                 [written[image] for image in tested],
-                known[system],
+                known(system.trained_on, text_sources(params, system)),
                 encoder_decoder=system.kind == "model",
             )
             for system, written in captions.items()
@@ -54,11 +61,6 @@ def score_lane(params: Params, lane: str, tested_on: Sequence[str]) -> list[Resu
         open_image = partial(_open, images, tested)
         results += score_systems(list(tested), candidates, reference_sets, scoring, open_image)
     return results
-
-
-def _known_text(params: Params, system: SystemId) -> set[tuple[str, ...]]:
-    text = text_of(params, system).values()
-    return known_captions(x for source in text for captions in source.values() for x in captions)
 
 
 def _open(images: ImageStore, ids: Sequence[str], index: int) -> Image:

@@ -17,8 +17,11 @@ def images_in(sources: Mapping[str, SplitCaptions], split: str) -> list[str]:
     return list(dict.fromkeys(image for splits in sources.values() for image in splits[split]))
 
 
+def text_sources(params: Params, model: SystemId) -> tuple[str, ...]:
+    """Those with captions without pictures. The budget study counts captions, so it has none."""
+    is_own = model.lane.startswith("own")
+    return tuple(source for source in model.sources if is_own and source in params.model.text)
+
+
 def text_of(params: Params, model: SystemId) -> dict[str, dict[str, list[str]]]:
-    """Its sources' captions without pictures. The budget study counts captions, so it gets none."""
-    if not model.lane.startswith("own"):
-        return {}
-    return {x: read_json(paths.text_only(x)) for x in model.sources if x in params.model.text}
+    return {source: read_json(paths.text_only(source)) for source in text_sources(params, model)}

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from posixpath import basename
 
-from legenda.core.errors import LegendaError, listing
+from legenda.core.errors import LegendaError
 from legenda.core.records import SplitCaptions
-from legenda.data.language import is_garbled, language_of
+from legenda.data.language import garbled_rows, language_of
 from legenda.data.read.captions import by_image, naming, read
 from legenda.data.read.cells import CaptionRow, Column, RawTable
 from legenda.data.read.ids import image_key, match_ids
@@ -30,12 +30,12 @@ def read_text_only(file: Path, encoding: str, columns: ColumnNames, source: str)
             require_named(columns, [reading])
     with naming(file):
         _require_within_limit(len(rows))
-        if garbled := [row for row in rows if is_garbled(row.caption)]:
-            raise LegendaError(
-                f"garbled accents, as in {garbled[0].caption[:80]!r}, at"
-                f" {listing(row.place for row in garbled)}. Like the dataset, it is read in"
-                f" data.encoding, which is {encoding}. Export it again in that encoding"
-            )
+        advice = (
+            f"Like the dataset, it is read in data.encoding, which is {encoding}. Export it again"
+            " in that encoding"
+        )
+        if fault := garbled_rows(rows, advice):
+            raise LegendaError(fault)
     return by_image(row for row in rows if words(row.caption))
 
 

@@ -31,11 +31,11 @@ def report(
     The table has the columns system, trained_on and tested_on, and any of the metrics.
     """
     from legenda.report.build import report_rows
-    from legenda.report.reading import read_table
+    from legenda.report.reading import read_results_and_text
 
     results, out = Path(results), Path(out)
     wording = Wording.parse({"language": language, "own_name": own_name})
-    rows, text_captions = read_table(results, encoding)
+    rows, text_captions = read_results_and_text(results, encoding)
     if own_name != OWN and any(row.system == own_name for row in rows):
         raise LegendaError(f"{results} has a system named {own_name}. Choose another --own-name")
     made = [out / "drop.csv", out / "index.html"] + [

@@ -41,10 +41,10 @@ _NUMBER = re.compile(r"[+-]?(\d{1,4}([.,]\d*)?|[.,]\d+)(e[+-]?0*\d)?", re.IGNORE
 
 
 def read_results(path: Path, encoding: str = "utf-8") -> list[Result]:
-    return read_table(path, encoding)[0]
+    return read_results_and_text(path, encoding)[0]
 
 
-def read_table(path: Path, encoding: str = "utf-8") -> tuple[list[Result], TextCaptions]:
+def read_results_and_text(path: Path, encoding: str = "utf-8") -> tuple[list[Result], TextCaptions]:
     try:
         if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
             raise LegendaError("workbooks are not read. Save the sheet as CSV")

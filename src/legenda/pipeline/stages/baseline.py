@@ -18,13 +18,13 @@ def run(params: Params, key: str) -> None:
     if baseline.name == "consensus":
         captions = [consensus_caption([*train.values()])] * len(test)
     else:
-        from legenda.captioner.inputs import pooled_features  # torch, which consensus can skip
+        from legenda.captioner.inputs import mean_features  # torch, which consensus can skip
 
         encoder = params.study.nearest_encoder
         checkpoint = pinned("encoders", encoder, params.encoders[encoder])
         settings |= {"encoder": encoder, "encoder_checkpoint": checkpoint}
         precision = params.study.recipe.precision  # so that the trainings' features serve
-        features = pooled_features(checkpoint, ImageStore(paths.IMAGES), [*test, *train], precision)
+        features = mean_features(checkpoint, ImageStore(paths.IMAGES), [*test, *train], precision)
         captions = nearest_captions(features[: len(test)], features[len(test) :], [*train.values()])
     by_image = dict(zip(test, captions, strict=True))
     Predictions.of(by_image, Provenance(params={**settings})).save(paths.predictions(baseline))
