@@ -23,6 +23,15 @@ from legenda.metrics.health import health
 from legenda.metrics.lexical import Validation
 from legenda.metrics.tokens import words
 from legenda.pipeline import paths
+from legenda.report.bias import measure_bias
+from legenda.report.claims import load_lexicon
+
+
+def contradictions(captions, references):
+    """Of gender, count and colour, as the report finds them."""
+    tallies = measure_bias({"model": captions}, references, load_lexicon()).tallies["model"]
+    kinds = [tallies[kind] for kind in ("gender", "count", "colour")]
+    return f"{sum(len(each.faults) for each in kinds)} of {sum(each.judged for each in kinds)}"
 
 
 def measure(captioner, features, references, search):
@@ -37,6 +46,7 @@ def measure(captioner, features, references, search):
     return Validation(list(references.values())).scores(captions) | {
         "words": fmean(map(len, said)),
         "repeats": 100 * health(said, set(), None)["repeated_share"],
+        "contradictions": contradictions(captions, list(references.values())),
         "seconds_an_image": seconds,
     }
 

@@ -6,6 +6,7 @@ import torch
 from tiny_models import CAPTIONS, recipe
 
 from legenda.captioner.decoding.bank import FILE, CaptionBank
+from legenda.captioner.decoding.confidence import by_neighbours
 from legenda.captioner.decoding.consensus import Consensus
 from legenda.captioner.settings import SearchOptions
 from legenda.captioner.train import words as module
@@ -101,15 +102,41 @@ def test_words_are_embedded_once_and_only_by_a_siglip(tiny, monkeypatch):
     assert torch.allclose(again, first[[2, 0, 1]], atol=1e-6)
 
 
-def test_the_neighbours_outvote_samples_that_lack_the_words():
-    world = World(0)
+@pytest.fixture
+def world():
+    return World(0)
+
+
+@pytest.fixture
+def consensus(world):
     consensus = Consensus(lambda tokens: " ".join(WORDS[n] for n in tokens))
     consensus.bank = world.bank(True)
     consensus.frequencies = fit_frequencies([consensus.decode(x)] for x in world.pictured)
+    return consensus
+
+
+def test_the_neighbours_outvote_samples_that_lack_the_words(world, consensus):
     drawn, pooled = [[[0, 1], [0, 1], [0, 2]]], world.pooled([[30, 31]]).numpy()
     search = SearchOptions(samples=3, neighbours=3)
-    assert consensus.choose_all(drawn, search, None) == [[0, 1]]
-    assert consensus.choose_all(drawn, search, pooled) == [[30, 31]]
+    assert consensus.choose_all(drawn, search, None)[0].tokens == [0, 1]
+    assert consensus.choose_all(drawn, search, pooled)[0].tokens == [30, 31]
+
+
+def test_the_confidence_is_lowest_for_a_picture_unlike_any_in_the_bank(world, consensus):
+    scenes, search = world.pictured[:20], SearchOptions(samples=3, neighbours=5)
+    pooled = world.pooled(scenes).numpy()
+    strange = pooled.mean(0) + world.random.normal(size=pooled.shape).astype(np.float32)
+    known, unknown = (
+        [each.confidence for each in consensus.choose_all([[x] * 3 for x in scenes], search, seen)]
+        for seen in (pooled, strange)
+    )
+    assert 0 <= min(unknown) <= max(unknown) < min(known) <= max(known) <= 1
+
+
+def test_the_confidence_is_a_geometric_mean_that_stays_between_0_and_1():
+    assert by_neighbours(1.0, 0.2, 0.4) == pytest.approx(0.2)
+    assert by_neighbours(1.0, -0.2, -0.4) == 0
+    assert by_neighbours(10.001, 1.001, 1.001) == 1
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -144,7 +171,8 @@ def test_repeats_are_passed_over_unless_all_repeat_and_a_bonus_favours_length():
     consensus.frequencies = fit_frequencies([each] for each in CAPTIONS)
 
     def chosen(samples, **search):
-        return consensus.choose_all([[[n] for n in samples]], SearchOptions(**search), None)[0][0]
+        [choice] = consensus.choose_all([[[n] for n in samples]], SearchOptions(**search), None)
+        return choice.tokens[0]
 
     samples = [0, 0, 0, 0, 1, 1, 2]
     assert chosen(samples) == 0

@@ -150,6 +150,7 @@ def test_an_export_finds_the_checkpoints_neighbours(checkpoint, encoder, tmp_pat
     assert [x.confidence for x in found] == pytest.approx(
         [x.confidence for x in expected], abs=1e-3
     )
+    assert max(each.confidence for each in found) > 0.01
     shutil.copyfile(
         checkpoint("vit", "bert", with_bank=True) / "bank.npz", tmp_path / "out/bank.npz"
     )

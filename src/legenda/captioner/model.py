@@ -11,8 +11,8 @@ from PIL.Image import Image
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from legenda.captioner.decoding.confidence import Caption, confidence
-from legenda.captioner.decoding.consensus import Consensus, stratified_uniforms
+from legenda.captioner.decoding.confidence import Caption, by_likelihood
+from legenda.captioner.decoding.consensus import Choice, Consensus, stratified_uniforms
 from legenda.captioner.decoding.decoder import FastDecoder, fast_decoder
 from legenda.captioner.decoding.layouts import Captions, Packed
 from legenda.captioner.decoding.stock import StockDecoder
@@ -171,7 +171,9 @@ class Captioner:
     def pooled(self, features: Tensor) -> np.ndarray:
         return self.encoder.pooled(features).float().cpu().numpy()
 
-    def _consensus(self, features: Tensor, generation: Generation) -> list[list[int]]:
+    def _choose(self, features: Tensor, generation: Generation) -> list[Choice]:
+        if not generation.samples:
+            return list(map(Choice, _unpadded(self._decode(features, generation))))
         uniforms = torch.from_numpy(stratified_uniforms(generation.samples, generation.max_tokens))
         uniforms = uniforms.repeat(len(features), 1, 1)
         drawn = self.sample(features, uniforms, generation.start, generation.temperature)
@@ -180,10 +182,7 @@ class Captioner:
 
     def search(self, features: Tensor, **options: Any) -> list[list[int]]:
         """Each image's tokens."""
-        generation = self.generation.changed(**options)
-        if generation.samples:
-            return self._consensus(features, generation)
-        return _unpadded(self._decode(features, generation))
+        return [each.tokens for each in self._choose(features, self.generation.changed(**options))]
 
     @torch.no_grad()
     def log_probs(self, features: Tensor, captions: list[list[int]]) -> list[list[float]]:
@@ -196,9 +195,12 @@ class Captioner:
 
     def caption_features(self, features: Tensor, **options: Any) -> list[Caption]:
         """As `describe`, with the confidence in each caption."""
-        found = self.search(features, **options)
-        blank = torch.zeros_like(features[:, :1])  # attention to equal patches is that to one
-        sure = map(confidence, self.log_probs(features, found), self.log_probs(blank, found))
+        chosen = self._choose(features, generation := self.generation.changed(**options))
+        found, sure = [each.tokens for each in chosen], [each.confidence for each in chosen]
+        if not (generation.samples and generation.neighbours):
+            blank = torch.zeros_like(features[:, :1])  # attention to equal patches is that to one
+            seeing, blind = (self.log_probs(each, found) for each in (features, blank))
+            sure = list(map(by_likelihood, seeing, blind))
         return list(map(Caption, (self.vocabulary.decode(each).strip() for each in found), sure))
 
     def pixels(self, picture: Image) -> np.ndarray:

@@ -10,8 +10,8 @@ from PIL.Image import Image
 from tokenizers import Tokenizer
 
 from legenda.captioner.decoding import bank
-from legenda.captioner.decoding.confidence import Caption, confidence
-from legenda.captioner.decoding.consensus import Consensus, stratified_uniforms
+from legenda.captioner.decoding.confidence import Caption, by_likelihood
+from legenda.captioner.decoding.consensus import Choice, Consensus, stratified_uniforms
 from legenda.captioner.settings import Generation, Search
 from legenda.core.errors import LegendaError
 from legenda.export.folder import Config
@@ -68,28 +68,28 @@ class ExportedCaptioner:
             raise LegendaError(f"{self.folder} has no caption bank, so it has no neighbours")
         return np.concatenate([self._pooling.run(None, {"features": x[None]})[0] for x in features])
 
-    def _search(self, features: np.ndarray, generation: Generation) -> list[Hypothesis]:
+    def _by_likelihood(self, found: list[Hypothesis], features: np.ndarray) -> list[Choice]:
+        tokens = list(map(_tokens, found))
+        blind = score(self._tree(np.zeros_like(features[:1])), self.generation.start, tokens)
+        seeing = ([log_prob for _, log_prob in each] for each in found)
+        return list(map(Choice, tokens, map(by_likelihood, seeing, blind)))
+
+    def _choose(self, features: np.ndarray, generation: Generation) -> list[Choice]:
         tree = self._tree(features)
         if not generation.samples:
-            return beam_search(tree, generation)
+            return self._by_likelihood(beam_search(tree, generation), features)
         uniforms = stratified_uniforms(generation.samples, generation.max_tokens)
         drawn = sample(tree, generation, uniforms)
         tokens = [list(map(_tokens, samples)) for samples in drawn]
-        pooled = self._pooled(features) if generation.neighbours else None
-        chosen = self.consensus.choose_all(tokens, generation, pooled)
-        if pooled is None:
-            return [drawn[n][tokens[n].index(each)] for n, each in enumerate(chosen)]
-        scores = score(tree.restarted(), generation.start, chosen)  # a neighbour's has none yet
-        return [list(zip(*each, strict=True)) for each in zip(chosen, scores, strict=True)]
+        if generation.neighbours:
+            return self.consensus.choose_all(tokens, generation, self._pooled(features))
+        chosen = self.consensus.choose_all(tokens, generation, None)
+        found = [drawn[n][tokens[n].index(each.tokens)] for n, each in enumerate(chosen)]
+        return self._by_likelihood(found, features)
 
     def caption_features(self, features: np.ndarray, **options: Any) -> list[Caption]:
-        found = self._search(features, self.generation.changed(**options))
-        tokens = list(map(_tokens, found))
-        blind = score(self._tree(np.zeros_like(features[:1])), self.generation.start, tokens)
-        return [
-            Caption(self._tokenizer.decode(ids).strip(), confidence([x for _, x in each], without))
-            for ids, each, without in zip(tokens, found, blind, strict=True)
-        ]
+        chosen = self._choose(features, self.generation.changed(**options))
+        return [Caption(self._tokenizer.decode(ids).strip(), sure) for ids, sure in chosen]
 
     def caption_pixels(self, pixels: np.ndarray, **options: Any) -> list[Caption]:
         """Cores that take pictures of their own are faster than cores that share each operator."""

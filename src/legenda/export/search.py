@@ -21,9 +21,6 @@ class PrefixTree:
         empty = np.zeros((self.images, 2, heads, 0, head), np.float32)
         self._caches = {x.name: empty for x in step.get_inputs() if x.name.startswith("cache_")}
 
-    def restarted(self) -> "PrefixTree":
-        return PrefixTree(self._step, self._memory)
-
     def extend(self, parents: np.ndarray, tokens: np.ndarray) -> np.ndarray:
         """Make each prefix a parent and one more token, in the order of their images.
 
@@ -76,9 +73,9 @@ def sample(
 
 
 def score(tree: PrefixTree, start: int, captions: Sequence[Sequence[int]]) -> list[list[float]]:
-    """The log-probability of each token of these captions, one for each image or all for one."""
+    """The log-probability of each token of these captions, all for the tree's one image."""
     found, live = [list[float]() for _ in captions], list(range(len(captions)))
-    parents, tokens = [each % tree.images for each in live], [start] * len(live)
+    parents, tokens = [0] * len(live), [start] * len(live)
     for step in range(max(map(len, captions))):
         for each, row in zip(live, tree.extend(np.array(parents), np.array(tokens)), strict=True):
             found[each].append(float(row[captions[each][step]]))

@@ -7,17 +7,19 @@ This file needs no torch.
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from legenda.captioner.decoding.bank import CaptionBank
+from legenda.captioner.decoding.confidence import by_neighbours
 from legenda.captioner.settings import SearchOptions
 from legenda.core.checkpoints import require
 from legenda.core.errors import LegendaError
 from legenda.core.files import read_json, write_json
 from legenda.metrics.cider import Frequencies, agreement
 from legenda.metrics.repeats import repeats_a_phrase
-from legenda.metrics.tokens import words
+from legenda.metrics.tokens import Tokens, words
 
 FILE = "ngrams.json"  # in a checkpoint: how rare each n-gram is in its training captions
 
@@ -41,6 +43,11 @@ def stratified_uniforms(samples: int, steps: int) -> np.ndarray:
     return (order.argsort(0, kind="stable").astype(np.float32) + jitter) / samples
 
 
+class Choice(NamedTuple):
+    tokens: list[int]
+    confidence: float = np.nan  # known only where neighbours voted
+
+
 class Consensus:
     """Chooses among a picture's samples by a checkpoint's files, each read when first needed."""
 
@@ -57,8 +64,8 @@ class Consensus:
 
     def choose_all(
         self, drawn: Sequence[Sequence[list[int]]], search: SearchOptions, pooled: np.ndarray | None
-    ) -> list[list[int]]:
-        """Each picture's tokens. With the pictures' pooled vectors, they may be a neighbour's."""
+    ) -> list[Choice]:
+        """Each picture's caption. With the pictures' pooled vectors, it may be a neighbour's."""
         return [
             self._choose(samples, search, None if pooled is None else pooled[index])
             for index, samples in enumerate(drawn)
@@ -66,30 +73,36 @@ class Consensus:
 
     def _choose(
         self, samples: Sequence[list[int]], search: SearchOptions, pooled: np.ndarray | None
-    ) -> list[int]:
+    ) -> Choice:
         said = cache(lambda tokens: words(self.decode(tokens)))  # many samples are the same
-        candidates, captions = list(samples), [said(tuple(each)) for each in samples]
+        captions = [said(tuple(each)) for each in samples]
         if pooled is None:
-            scores = agreement(captions, self.frequencies)
-        else:
-            picture = self.bank.locate(pooled)
-            stored, cosines = self.bank.nearest(picture, search.neighbours)
-            candidates += stored
-            captions += [said(tuple(each)) for each in stored]
-            scores = agreement(captions, self.frequencies, _votes(len(samples), cosines))
-            scores += COSINE_WEIGHT * self.bank.cosines(picture, captions)
-            scores[len(samples) :] -= HANDICAP
-        scores += search.word_bonus * np.minimum(list(map(len, captions)), REWARDED_WORDS)
-        if search.drop_repeats and not all(repeats := list(map(repeats_a_phrase, captions))):
-            scores[repeats] = -np.inf
-        return candidates[scores.argmax()]
+            return Choice(samples[_best(agreement(captions, self.frequencies), captions, search)])
+
+        picture = self.bank.locate(pooled)
+        stored, nearness = self.bank.nearest(picture, search.neighbours)
+        captions += [said(tuple(each)) for each in stored]
+        agreed = agreement(captions, self.frequencies, _votes(len(samples), nearness))
+        cosines = self.bank.cosines(picture, captions)
+        scores = agreed + COSINE_WEIGHT * cosines
+        scores[len(samples) :] -= HANDICAP
+        best = _best(scores, captions, search)
+        sure = by_neighbours(agreed[best], cosines[best], nearness.max())
+        return Choice([*samples, *stored][best], sure)
+
+
+def _best(scores: np.ndarray, captions: Sequence[Tokens], search: SearchOptions) -> int:
+    scores = scores + search.word_bonus * np.minimum(list(map(len, captions)), REWARDED_WORDS)
+    if search.drop_repeats and not all(repeats := list(map(repeats_a_phrase, captions))):
+        scores[repeats] = -np.inf
+    return int(scores.argmax())
 
 
 def _votes(samples: int, cosines: np.ndarray) -> np.ndarray:
     """Of the samples, and then of the neighbours' captions, of which the nearest count most."""
-    nearness = np.exp((cosines - cosines.max()) / NEARNESS)
+    weights = np.exp((cosines - cosines.max()) / NEARNESS)
     own = np.full(samples, (1 - NEIGHBOURS_SHARE) / samples)
-    return np.concatenate([own, NEIGHBOURS_SHARE * nearness / nearness.sum()])
+    return np.concatenate([own, NEIGHBOURS_SHARE * weights / weights.sum()])
 
 
 def save_frequencies(frequencies: Frequencies, folder: Path) -> None:
