@@ -83,7 +83,7 @@ stages:
     do:
       desc: Read a source's captions without pictures, less any of the dataset's own.
       cmd: ${stage} ingest-text ${key}
-      deps: ['${code}/ingest_text', '${item}', data/validated]
+      deps: ['${code}/ingest_text', '${item}', data/captions, data/validated]
       params: [sources, data]
       outs: ['data/.text/${key}.json']
 

@@ -7,7 +7,7 @@ import pytest
 
 from legenda.core.errors import LegendaError
 from legenda.pipeline import text_only
-from legenda.pipeline.text_only import read_text_only, require_language, unseen
+from legenda.pipeline.text_only import read_text_only, require_language, set_apart, unseen
 
 LINES = ["Um cão, preto, corre na grama.", 'Uma placa diz "pare"; um homem olha.']
 SOURCES = {
@@ -56,6 +56,7 @@ QUOTED = '"' + B.replace('"', '""') + '"'
         ("a.txt", f"1. {A}\n2.\t{B}"),
         ("a.txt", f"Legendas:\n- {A}\n- {B}"),
         ("a.txt", f"{A}\n{B}\n{A}"),
+        ("a.txt", f"# Cães do bairro\n{A}\n## Pessoas na rua\nFotos de praia:\n{B}"),
         ("a.txt", f"1.{A}\n2){B}"),
         ("a.csv", f',caption\n0,"{A}"\n1,{QUOTED}\n'),
         ("a.csv", f'caption\n"{A}"\n{QUOTED}\ncaption\n'),
@@ -76,7 +77,7 @@ def test_a_sheet_of_one_column_is_read_like_lines(tmp_path, numbers):
     assert list(read_text_only(file, "utf-8", {}, "native").values()) == [[A], [B]]
 
 
-@pytest.mark.parametrize("row", ["{}#0 {}", "{} {}", "{},{}", "{};{}", "{}: {}"])
+@pytest.mark.parametrize("row", ["{}#0 {}", "{} {}", "{},{}", "{};{}", "{}: {}", "{} – {}"])
 def test_an_id_without_an_extension_is_no_part_of_its_caption(tmp_path, row):
     text = read(tmp_path, "a.txt", "\n".join(row.format(n, "Um barco no mar.") for n in (3, 9)))
     assert text == {"3": ["Um barco no mar."], "9": ["Um barco no mar."]}
@@ -89,6 +90,24 @@ def test_a_first_caption_without_its_full_stop_is_no_title(tmp_path):
 def test_an_id_among_plain_lines_is_refused(tmp_path):
     with pytest.raises(LegendaError, match=r"has an id.*line 3"):
         read(tmp_path, "a.txt", f"{A}\n{B}\n3#0 Um barco no mar.")
+
+
+@pytest.mark.parametrize("label", ["Foto {}: ", "praia: ", "praia do sul - ", "Legenda – "])
+def test_labels_are_refused_since_they_would_hide_a_held_out_caption(tmp_path, label):
+    with pytest.raises(LegendaError, match="begin with a label"):
+        read(tmp_path, "a.txt", "\n".join(label.format(n) + x for n, x in enumerate(LINES)))
+
+
+def test_the_file_name_that_the_message_asks_for_is_an_id(tmp_path):
+    assert list(read(tmp_path, "a.txt", f"praia.jpg: {A}\nrua.jpg: {B}")) == [
+        "praia.jpg",
+        "rua.jpg",
+    ]
+
+
+def test_further_columns_without_ids_are_refused_with_the_way_out(tmp_path):
+    with pytest.raises(LegendaError, match="keep only the captions'"):
+        read(tmp_path, "a.csv", "legenda;autor\nUm cão corre.;Ana\nUm gato dorme.;Ana\n")
 
 
 def test_garbled_foreign_and_overlong_files_are_refused(tmp_path, monkeypatch):
@@ -110,3 +129,13 @@ def test_a_held_out_picture_under_another_id_is_known_by_its_captions():
     chance = ["Um barco no mar.", *LINES]
     text = {"a": ["uma menina pula", "Algo novo."], "b": ["DOIS HOMENS PESCAM!"], "c": chance}
     assert unseen(text, SOURCES) == {"c": chance}
+
+
+def test_the_captions_of_a_copy_that_validation_dropped_are_kept_out():
+    text = {"COPIA.jpg": ["Algo novo."], "9.jpg": LINES}
+    assert unseen(text, SOURCES, ["fotos/1.jpg", "fotos/copia"]) == {"9.jpg": LINES}
+
+
+def test_two_sources_share_only_the_ids_that_are_file_names():
+    text = {"101": [A], "7.jpg": [B]}
+    assert set_apart(text, "native").keys() & set_apart(text, "other").keys() == {"7.jpg"}

@@ -1,7 +1,7 @@
 """Captions without pictures: reading them, and keeping out those of the dataset's own pictures."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from posixpath import basename
 
@@ -10,9 +10,10 @@ from legenda.core.records import SplitCaptions
 from legenda.data.language import garbled_rows, language_of
 from legenda.data.read.captions import by_image, naming, read
 from legenda.data.read.cells import CaptionRow, Column, RawTable
-from legenda.data.read.ids import image_key, match_ids
+from legenda.data.read.columns import NO_HEADER
+from legenda.data.read.ids import image_key, is_picture, match_ids
 from legenda.data.read.plain import plain_captions
-from legenda.data.read.rows import read_rows_of, require_named
+from legenda.data.read.rows import Reading, read_rows_of, require_named
 from legenda.data.settings import ColumnNames
 from legenda.metrics.tokens import words
 
@@ -25,7 +26,7 @@ def read_text_only(file: Path, encoding: str, columns: ColumnNames, source: str)
     """Any caption file, or one with a caption on each line or row. Each then stands alone."""
     rows = [] if columns.get("image") else _without_ids(file, encoding, source)
     if not rows:
-        rows = (reading := read(file, encoding, columns)).rows
+        rows = (reading := _with_ids(file, encoding, columns)).rows
         with naming(f"data.columns.{source}-text"):
             require_named(columns, [reading])
     with naming(file):
@@ -42,6 +43,17 @@ def read_text_only(file: Path, encoding: str, columns: ColumnNames, source: str)
 def _require_within_limit(captions: int) -> None:
     if captions > MOST_CAPTIONS:
         raise LegendaError(f"it has {captions:,} captions, and the limit is {MOST_CAPTIONS:,}")
+
+
+def _with_ids(file: Path, encoding: str, columns: ColumnNames) -> Reading:
+    try:
+        return read(file, encoding, columns)
+    except LegendaError as error:
+        if NO_HEADER not in str(error):
+            raise
+        raise LegendaError(
+            f"{error}. If no column names pictures, keep only the captions'"
+        ) from None
 
 
 def _without_ids(file: Path, encoding: str, source: str) -> list[CaptionRow]:
@@ -63,14 +75,18 @@ def require_language(text: Entries, train: Mapping[str, Sequence[str]]) -> None:
         raise LegendaError(f"these captions are in {found}, and the source's are in {wanted}")
 
 
-def unseen(text: Entries, sources: Mapping[str, SplitCaptions]) -> Entries:
+def unseen(
+    text: Entries, sources: Mapping[str, SplitCaptions], listed: Collection[str] = ()
+) -> Entries:
     """Without the dataset's own pictures: a held-out one would leak, and the rest are learned.
 
-    They are known by their ids or, under any other, by most of their captions.
+    They are known by their ids or, under any other, by most of their captions. `listed` has the ids
+    before validation, which drops a training picture that is a held-out one's copy.
     """
     splits = [split for source in sources.values() for split in source.values()]
     images = {image for split in splits for image in split}
-    names, matched = set(map(_name, images)), match_ids(text, images)
+    names = set(map(_name, [*images, *listed]))
+    matched = match_ids(text, images) | match_ids(text, listed)
     held_out = {
         tuple(words(caption))
         for source in sources.values()
@@ -85,6 +101,11 @@ def unseen(text: Entries, sources: Mapping[str, SplitCaptions]) -> Entries:
         and _name(entry) not in names
         and 2 * sum(tuple(words(each)) in held_out for each in captions) < len(captions)
     }
+
+
+def set_apart(text: Entries, source: str) -> Entries:
+    """Sources share a picture that has one file name in both. A mere 101 may be a row's number."""
+    return {x if is_picture(x) else f"{source}/{x}": captions for x, captions in text.items()}
 
 
 def _name(image: str) -> str:

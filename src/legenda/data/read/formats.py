@@ -42,7 +42,7 @@ _TOKEN = re.compile(r"([^\t]*?\S)#\d+(?:\s(.*))?")
 _KAGGLE_HEADER = "image_name| comment_number| comment"
 _KAGGLE = re.compile(r"([^|]+)\| \d+(?:\|$|\|? )(.*)")  # one real row lacks its second "|"
 _SPACED = re.compile(
-    rf"([\w/-]+{EXTENSION}|[\w/-]*\d[\w/-]*)(?::| -)? +(?!\d+ )(\S.*)", re.IGNORECASE
+    rf"([\w/-]+{EXTENSION}|[\w/-]*\d[\w/-]*)(?::| [-–—])? +(?!\d+ )(\S.*)", re.IGNORECASE
 )
 _NAMES_A_PICTURE = re.compile(rf"\S+{EXTENSION}\b", re.IGNORECASE)
 

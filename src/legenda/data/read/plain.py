@@ -17,6 +17,8 @@ MOST_TITLES = 3  # lines
 _SURE_ID = re.compile(rf"\t|\w\.[;|]\S|\w{EXTENSION}\b|^\S*(\d{{5}}|\w#\d)", re.IGNORECASE)
 _LIKELY_ID = re.compile(r"^[\w/-]*\d[\w/-]*[,;|: ]|^[\w/-]+[,;|]\S|[,;|] ?[\w/-]*\d[\w/-]*$")
 _LIST_MARK = re.compile(r"\(?\d{1,7}[.)](\s+|(?=[A-ZÀ-Ú][a-zà-ú ]))|[-*•–]\s+")
+_LABEL = re.compile(r"\S+( \S+){0,2}(:| [-–—]) +\S")
+_HEADING = re.compile(r"^#+ |:$")
 _QUOTED = r'^ *"((?:[^"{}]|"")*+)"[,;\t ]*$|^(.*)$'
 
 
@@ -40,7 +42,12 @@ def plain_captions(path: Path, encoding: str) -> Lines:
             f"most captions stand alone, but {lines[places[0]][:60]!r} has an id or a second"
             f" column. Give every caption an id, or mend {listing(places, 3)}"
         )
-    lines = {at: text for at, text in lines.items() if is_prose(text)}
+    if len(labelled := list(filter(_LABEL.match, texts))) > max(len(texts) / 2, 1):
+        raise LegendaError(
+            f"most captions begin with a label, as in {labelled[0][:60]!r}. Delete the labels or,"
+            " if they name pictures, write each as a file's name, as in `praia.jpg: Um barco.`"
+        )
+    lines = {at: x for at, x in lines.items() if is_prose(x) and not _HEADING.search(x)}
     punctuated = mostly(_is_finished, texts)
     for at, text in list(lines.items())[:MOST_TITLES]:
         opening = text.split()[0] + " "
@@ -91,4 +98,4 @@ def _is_finished(line: str) -> bool:
 
 
 def _is_heading(line: str) -> bool:
-    return line.startswith("#") or line.endswith(":") or says("caption", line.split()[0])
+    return line.startswith("#") or says("caption", line.split()[0])
