@@ -7,6 +7,7 @@ Each trial is YAML that changes the `cpu` preset's study recipe, and is scored b
 """
 
 import argparse
+import time
 from pathlib import Path
 
 import torch
@@ -60,8 +61,9 @@ def trial(changes, options):
         run.select_best(done, name)
         captioner.set_precision(None).consensus.frequencies = fit_frequencies(source.train.values())
         if recipe.caption_bank:
-            banks = BankMaker(run.sources, encoder, run.step.precision)
+            began, banks = time.monotonic(), BankMaker(run.sources, encoder, run.step.precision)
             captioner.consensus.bank = banks.bank(source, run.pooled)
+            show(source=name, bank_seconds=time.monotonic() - began)
         for how in options.search:
             show(source=name, search=how, **searched(run, source, how))
 

@@ -68,6 +68,8 @@ def prepare(dataset):
     save_decoder("bert6", DECODERS["bert6"])
     save_encoder("vit", ENCODERS["vit"])
     save_decoder("gpt2", DECODERS["gpt2"])
+    save_encoder("siglip", hf.SiglipConfig())  # with its text tower, for a caption bank
+    hf.AutoTokenizer.from_pretrained("bert6").save_pretrained("siglip")
     torch.manual_seed(0)
     save_encoder("small-vit", hf.ViTConfig(patch_size=32, num_hidden_layers=2, **SMALL))
     save_decoder("small-bert", hf.BertConfig(vocab_size=8000, num_hidden_layers=3, **SMALL))

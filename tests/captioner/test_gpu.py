@@ -8,8 +8,11 @@ import transformers as hf
 from kernel_errors import error, search_error, window_error
 from tiny_models import CAPTIONS, picture, recipe
 
+from legenda.captioner.decoding.consensus import save_frequencies
 from legenda.captioner.decoding.layouts import lengths_of
 from legenda.captioner.model import Captioner
+from legenda.captioner.settings import Search
+from legenda.captioner.train.banking import BankMaker
 from legenda.captioner.train.loop import Trainer, build
 from legenda.captioner.train.sources import SourceSplits
 from legenda.captioner.train.step import TrainStep
@@ -161,3 +164,26 @@ def test_every_lever_trains_and_captions(tiny, images, split, tmp_path, precisio
     loaded.consensus.frequencies = fit_frequencies(split.values())
     for options in [{}, *[{"samples": 9, "temperature": 0.3}] * 3]:
         assert loaded.caption(map(images.open, split), **options) == CAPTIONS[1:2] * 4
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_bank_made_in_half_precision_gives_each_picture_its_caption(
+    tiny, images, split, tmp_path, frozen
+):
+    plan, sources = (
+        recipe(precision="fp16", freeze_encoder=frozen),
+        [SourceSplits("a", split, split)],
+    )
+    captioner = build(tiny("siglip"), tiny("bert"), plan, sources, 0)
+    trainer = Trainer(captioner, images, sources, plan, 0)
+    trainer.select_best(trainer.fit(), "a")
+    captioner.save(tmp_path)
+    save_frequencies(fit_frequencies(split.values()), tmp_path)
+    banks = BankMaker(trainer.sources, tiny("siglip"), "fp16")
+    banks.bank(trainer.sources[0], trainer.pooled).save(tmp_path)
+    Search(samples=4, neighbours=1).save(tmp_path)
+
+    loaded = Captioner.load(tmp_path)
+    stored = list(map(loaded.vocabulary.decode, loaded.vocabulary.encode(CAPTIONS, 60)))
+    for _ in range(3):  # eager, captured, replayed
+        assert loaded.caption(map(images.open, split)) == stored
