@@ -101,7 +101,7 @@ def test_results_csv_carries_the_count_into_a_report_of_its_own(out, tmp_path, c
     assert counts == {(True, "120000"), (False, "0")}
     report(out / "results.csv", tmp_path, language="pt")
     table = texts(tmp_path)["table3"]
-    assert "‡ O treino de own (nativas) e own (traduzidas) incluiu 120.000 legendas" in table
+    assert "‡ O treino de own (nativas) e own (traduzidas) também recebeu 120.000 legendas" in table
     assert "na escala própria do seu avaliador" in table and "Ele favorece" in table
     assert "Left out" not in capsys.readouterr().err
 
