@@ -170,10 +170,8 @@ def test_every_lever_trains_and_captions(tiny, images, split, tmp_path, precisio
 def test_a_bank_made_in_half_precision_finds_each_pictures_caption(
     tiny, images, split, tmp_path, frozen
 ):
-    plan, sources = (
-        recipe(precision="fp16", freeze_encoder=frozen),
-        [SourceSplits("a", split, split)],
-    )
+    plan = recipe(precision="fp16", freeze_encoder=frozen)
+    sources = [SourceSplits("a", split, split)]
     captioner = build(tiny("siglip"), tiny("bert"), plan, sources, 0)
     trainer = Trainer(captioner, images, sources, plan, 0)
     trainer.select_best(trainer.fit(), "a")

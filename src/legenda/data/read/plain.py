@@ -52,7 +52,7 @@ def plain_captions(path: Path, encoding: str) -> Lines:
     for at, text in list(lines.items())[:MOST_TITLES]:
         opening = text.split()[0] + " "
         is_unlike = punctuated and sum(each.startswith(opening) for each in texts) == 1
-        if _is_finished(text) or not (is_unlike or _is_heading(text)):
+        if _is_finished(text) or not (is_unlike or _looks_like_title(text)):
             break
         del lines[at]
     first = {text: at for at, text in reversed(lines.items())}
@@ -97,5 +97,5 @@ def _is_finished(line: str) -> bool:
     return line.rstrip('"”').endswith((".", "!", "?", "…")) and not line.startswith("#")
 
 
-def _is_heading(line: str) -> bool:
+def _looks_like_title(line: str) -> bool:
     return line.startswith("#") or says("caption", line.split()[0])
